@@ -1,0 +1,36 @@
+"""The errors that DualJudge raises on purpose. Each message is fit to show to a user as it is."""
+
+from pydantic import ValidationError
+
+
+class DualJudgeError(Exception):
+    """The base of them all."""
+
+
+class InputError(DualJudgeError, ValueError):
+    """A wrong setting or an unreadable file, found before any call."""
+
+
+class JudgeError(DualJudgeError):
+    """The judge gave no usable answer. It fails one pair, and the run goes on."""
+
+
+class RunStopped(DualJudgeError):
+    """No later call can succeed either: a bad key, no quota, nothing listening."""
+
+
+def explain(error: ValidationError, where: str = "") -> str:
+    """Pydantic's first complaint on one line, led by the dotted path of the value."""
+    first = error.errors()[0]
+    path = ".".join(str(part) for part in (where, *first["loc"]) if part != "")
+    if first["type"] in ("missing", "missing_argument"):
+        return f"{path} is missing"
+    if first["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        return f"{path} is not a known key"
+    if first["type"] == "value_error":
+        problem = str(first["ctx"]["error"])
+    elif first["type"] in ("model_type", "dict_type"):
+        problem = f"should be an object, not {first['input']!r:.60}"
+    else:
+        problem = f"{first['msg'].removeprefix('Input ')}, not {first['input']!r:.60}"
+    return f"{path}: {problem}" if path else problem

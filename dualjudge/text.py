@@ -1,0 +1,32 @@
+"""Small things that every layer does with text."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from dualjudge.errors import InputError
+
+
+def digest(*parts: object) -> str:
+    """A hash of JSON values that is the same on every machine and in every release."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def well_formed(text: str) -> str:
+    """Replace the lone surrogates that JSON can carry and UTF-8 can't."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """'1 pair', '1,200 pairs'."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def read_text(path: Path, encoding: str = "utf-8-sig", advice: str = "Save it as UTF-8.") -> str:
+    """Read a user's file, or say in one line why it can't be read."""
+    try:
+        return path.read_text(encoding)
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise InputError(f"{path} is not {encoding.removesuffix('-sig')} text. {advice}") from None
