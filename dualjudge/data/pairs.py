@@ -1,0 +1,37 @@
+"""The unit of work: a question and two responses to it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from dualjudge.errors import InputError
+from dualjudge.text import digest
+
+Winner = Literal["A", "B", "tie"]
+
+ANY_CATEGORY = "all"
+
+
+@dataclass(frozen=True)
+class Pair:
+    """`label` is the true winner, where known. With no `id`, the pair's text names it."""
+
+    question: str
+    response_a: str
+    response_b: str
+    id: str = ""
+    category: str = ANY_CATEGORY
+    label: Winner | None = None
+    reference: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("question", "response_a", "response_b"):
+            if not isinstance(value := getattr(self, name), str):
+                raise InputError(f"{name} must be text, not {type(value).__name__}.")
+        if self.label not in ("A", "B", "tie", None):
+            raise InputError(f"label must be 'A', 'B', 'tie' or None, not {self.label!r}.")
+        if not self.id:
+            object.__setattr__(self, "id", self.text_hash)
+
+    @property
+    def text_hash(self) -> str:
+        return digest(self.question, self.response_a, self.response_b)[:16]

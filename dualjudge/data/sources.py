@@ -1,0 +1,145 @@
+"""The places that pairs come from."""
+
+import codecs
+from collections.abc import Iterator, Mapping
+from dataclasses import field, fields, replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, ConfigDict, Field
+from pydantic.dataclasses import dataclass
+
+from dualjudge.data.columns import Columns, to_pairs
+from dualjudge.data.hub import hub_rows
+from dualjudge.data.pairs import Pair
+from dualjudge.data.readers import Row, read_rows
+from dualjudge.errors import InputError
+
+_STRICT = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+_JUDGEBENCH = "ScalerLab/JudgeBench"
+_JUDGEBENCH_CATEGORIES = {
+    "mmlu-pro": "knowledge",
+    "livebench-reasoning": "reasoning",
+    "livebench-math": "math",
+    "livecodebench": "coding",
+}
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        b"\0\0\0\0".decode(name)
+    except LookupError:
+        raise ValueError(f"{name!r} is not a text encoding") from None
+    return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
+
+
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
+
+
+@dataclass(config=_STRICT, kw_only=True)
+class Source:
+    """Subclass it and write `rows`, and the source gets column names, labels and ids for free."""
+
+    max_samples: Annotated[int, Field(ge=1, strict=True)] | None = None
+    columns: Columns = field(default_factory=dict)
+    encoding: Encoding = "utf-8-sig"
+
+    @property
+    def name(self) -> str:
+        """A few words for the run's folder and summary."""
+        return type(self).__name__.lower()
+
+    def identity(self) -> Mapping[str, object]:
+        """Which data this is. Not its contents: a run follows its data as rows come and go."""
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        own = {
+            key: str(value.resolve()) if isinstance(value, Path) else value
+            for key, value in values.items()
+            if key not in ("max_samples", "columns", "encoding") and value is not None
+        }
+        named = {role: name for role, name in self.columns.items() if name is not None}
+        return {"name": self.name, **own, "columns": named}
+
+    def rows(self) -> Iterator[Row]:
+        raise NotImplementedError
+
+    def pairs(self) -> Iterator[Pair]:
+        """Every pair, whatever `max_samples` says: `spread_sample` makes that cut."""
+        return to_pairs(self.rows(), self.columns)
+
+
+@dataclass(config=_STRICT)
+class Sample(Source):
+    """Eight short pairs that ship with DualJudge. They are model-written and model-labelled."""
+
+    def rows(self) -> Iterator[Row]:
+        return read_rows(Path(__file__).with_name("sample.jsonl"), "utf-8")
+
+
+@dataclass(config=_STRICT)
+class File(Source):
+    """A user's JSON or JSON Lines file."""
+
+    path: UserPath
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    def rows(self) -> Iterator[Row]:
+        return read_rows(self.path, self.encoding)
+
+
+@dataclass(config=_STRICT)
+class JudgeBench(Source):
+    """JudgeBench (Tan et al., arXiv 2410.12784), from the Hub or from a copy at `path`."""
+
+    split: Literal["gpt", "claude", "all"] | None = None
+    """Whose responses. None is `gpt`, or the whole file where `path` is one."""
+    path: UserPath | None = None
+    """A file of its rows, or a folder with a JSON Lines file named after each split."""
+
+    def __post_init__(self) -> None:
+        if self.split is None and not (self.path and self.path.is_file()):
+            self.split = "gpt"
+
+    @property
+    def name(self) -> str:
+        return f"judgebench-{self.split or (self.path and self.path.stem)}"
+
+    def rows(self) -> Iterator[Row]:
+        splits = ("gpt", "claude") if self.split in (None, "all") else (self.split,)
+        if self.path is None:
+            for split in splits:
+                yield from hub_rows(_JUDGEBENCH, split)
+        elif self.path.is_dir():
+            for split in splits:
+                yield from read_rows(_split_file(self.path, split), self.encoding)
+        else:
+            for row in read_rows(self.path, self.encoding):
+                author = str(row.values.get("response_model", ""))
+                if len(splits) > 1 or not author or author.startswith(splits):
+                    yield row
+
+    def pairs(self) -> Iterator[Pair]:
+        pairs = super().pairs()
+        return pairs if self.columns.get("category") else map(_grouped, pairs)
+
+
+def _split_file(folder: Path, split: str) -> Path:
+    files = list(folder.glob(f"*{split}*.jsonl"))
+    if len(files) != 1:
+        raise InputError(
+            f"data.path: {folder} should hold one .jsonl file with {split!r} in its name, "
+            f"and holds {len(files)}. Point data.path at the file itself."
+        )
+    return files[0]
+
+
+def _grouped(pair: Pair) -> Pair:
+    for prefix, category in _JUDGEBENCH_CATEGORIES.items():
+        if pair.category.startswith(prefix):
+            return replace(pair, category=category)
+    return pair
