@@ -1,0 +1,85 @@
+"""The provider in front of the embedded model. It loads torch only when a reply is needed."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field, StringConstraints
+from pydantic.dataclasses import dataclass
+
+from dualjudge.errors import InputError, JudgeError
+from dualjudge.llm.provider import Provider, Reply, Request
+
+# One reply at a time, and off the event loop: a forward pass already uses every core.
+_worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="dualjudge-model")
+
+
+@dataclass(config=ConfigDict(extra="forbid"))
+class Local(Provider):
+    """A chat model from the Hugging Face Hub or a folder, held to the reply's schema."""
+
+    model: Annotated[str, StringConstraints(min_length=1)] = "HuggingFaceTB/SmolLM2-360M-Instruct"
+    device: str = "auto"
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    reason_words: Annotated[int, Field(ge=0, le=200)] = 12
+    """The longest reason that it may write. Writing is what takes time, and 0 writes none."""
+    max_criteria: Annotated[int, Field(ge=3, le=7)] = 3
+    """Left to itself a small model writes all 7, and each one lengthens every later step."""
+    concurrency: Annotated[int, Field(ge=1)] = 1
+
+    def identity(self) -> Mapping[str, object]:
+        return {
+            "type": "local",
+            "model": self.model,
+            "dtype": self.dtype,
+            "reason_words": self.reason_words,
+            "max_criteria": self.max_criteria,
+        }
+
+    def check(self) -> None:
+        if not all(map(find_spec, ("torch", "transformers", "llguidance"))):
+            raise InputError(
+                "The embedded judge needs the extra `local`: in a checkout, run "
+                'pip install ".[local]". Or use a hosted judge, such as provider=openai.'
+            )
+        if not Path(self.model, "config.json").is_file():
+            _find_on_hub(self.model)
+
+    async def complete(self, request: Request) -> Reply:
+        cancelled = threading.Event()
+        try:
+            return await asyncio.wrap_future(_worker.submit(self._write, request, cancelled))
+        finally:
+            cancelled.set()
+
+    def _write(self, request: Request, cancelled: threading.Event) -> Reply:
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+        from dualjudge.llm.embedded.decoding import write_reply
+        from dualjudge.llm.embedded.grammar import Grammar
+        from dualjudge.llm.embedded.model import load
+
+        if request.schema is None:
+            raise JudgeError("the embedded judge answers only requests that carry a schema")
+        grammar = Grammar(request.schema, self.reason_words, self.max_criteria)
+        model = load(self.model, self.device, self.dtype)
+        return write_reply(model, request, grammar, cancelled)
+
+
+def _find_on_hub(model: str) -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        if not isinstance(try_to_load_from_cache(model, "config.json"), str):
+            hf_hub_download(model, "config.json")
+    except Exception as error:  # The Hub's client raises its own errors, httpx's and built-in ones.
+        raise InputError(
+            f"provider.model: {model!r} is not a model's folder, and the Hugging Face Hub did not "
+            f"serve it ({type(error).__name__}). Check the name and the network, and set HF_TOKEN "
+            "if the model is gated."
+        ) from None

@@ -1,0 +1,78 @@
+"""What every judge model looks like to the rest of DualJudge."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
+
+from dualjudge.errors import JudgeError
+
+Schema = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Request:
+    """One prompt. Two requests that are equal may share a reply."""
+
+    prompt: str
+    schema: Schema | None = None
+    """A JSON Schema of the reply. The prompt describes it too, so a provider may ignore it."""
+    draw: int = 0
+    """Raised to get an independent answer to the same prompt, as when criteria are regenerated."""
+    attempt: int = 0
+    """Raised when a step that failed is tried again."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What the model wrote, and what that took."""
+
+    text: str
+    cut_off: bool = False
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+    """In US dollars. None where the price is unknown."""
+    cached: bool = False
+
+
+class TransientError(JudgeError):
+    """A fault that may pass, such as a rate limit. The call is worth making again."""
+
+    def __init__(self, message: str, retry_after: float = 0.0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after  # Seconds.
+
+
+@runtime_checkable
+class Provider(Protocol):
+    """A judge model. Subclass it, set `model`, and write `complete`."""
+
+    model: str
+    concurrency: int = 1
+
+    def identity(self) -> Mapping[str, object]:
+        """Whatever can change a reply, and no secret. It keys the cache and the run folder."""
+        return {"type": type(self).__name__, "model": self.model}
+
+    def check(self) -> None:
+        """Raise InputError if calls can't work, as when a key is missing. It makes no call."""
+        return
+
+    async def complete(self, request: Request) -> Reply:
+        """Raise TransientError to be retried, JudgeError to fail the pair, RunStopped to stop."""
+        ...
+
+
+class Wrapper(Provider):
+    """A provider that adds one behaviour to another."""
+
+    def __init__(self, inner: Provider) -> None:
+        self.inner = inner
+        self.model = inner.model
+        self.concurrency = inner.concurrency
+
+    def identity(self) -> Mapping[str, object]:
+        return self.inner.identity()
+
+    def check(self) -> None:
+        self.inner.check()

@@ -1,0 +1,81 @@
+"""Finding the one answer in a reply, or saying why there is none."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, TypeVar
+
+from dualjudge.llm.loose_json import parse_object
+from dualjudge.llm.provider import Reply
+
+T = TypeVar("T")
+
+_REASONING_TAG = r"(?:think|thinking|thought|reasoning)"
+_REASONING_END = re.compile(
+    rf"</{_REASONING_TAG}>|\[/THINK\]|<\|channel\|>final|assistantfinal", re.IGNORECASE
+)
+_LANDMARK = re.compile(
+    r"""(?P<object>\{\s*(?:["']|//|\w+:))"""
+    rf"|(?P<reasoning>^[ \t]*(?:<{_REASONING_TAG}>|\[THINK\])|<\|channel\|>analysis)"
+    rf"|{_REASONING_END.pattern}",
+    re.IGNORECASE | re.MULTILINE,
+)
+_STRAY_SCORE = re.compile(r"""["']score\w*["']\s*:\s*["']?\d""", re.IGNORECASE)
+
+
+class Unreadable(Exception):
+    """A reply holds no single, whole answer. The message is addressed to the judge and the user."""
+
+
+def read_answer(reply: Reply, keys: Collection[str], read: Callable[[dict[str, Any]], T]) -> T:
+    """Apply `read` to each object that has one of `keys`. They must all give the same answer."""
+    if reply.cut_off:
+        raise Unreadable("it was cut off before its end")
+    if not reply.text.strip():
+        raise Unreadable("it was empty")
+    objects, rest = _split(reply.text)
+    if _STRAY_SCORE.search(rest):
+        # Whatever did parse may be a draft, or a quotation from a response.
+        raise Unreadable("it gives a score in JSON that is broken or unfinished")
+    answers = [read(found) for outer in objects for found in _having(keys, outer)]
+    if not answers:
+        wanted = " and ".join(f'"{key}"' for key in keys)
+        raise Unreadable(f"it holds no valid JSON object with {wanted}")
+    if any(answer != answers[-1] for answer in answers):
+        raise Unreadable("it gives two different answers")
+    return answers[-1]
+
+
+def _split(text: str) -> tuple[list[dict[str, Any]], str]:
+    """The JSON objects that follow the model's reasoning, and the text around them.
+
+    One pass from the left, so that a reasoning tag quoted inside an object is only text.
+    """
+    objects: list[dict[str, Any]] = []
+    rest: list[str] = []
+    position = 0
+    while landmark := _LANDMARK.search(text, position):
+        rest.append(text[position : landmark.start()])
+        if landmark["object"]:
+            found, position = parse_object(text, landmark.start())
+            if found is None:
+                rest.append(text[landmark.start() : position])
+            else:
+                objects.append(found)
+        elif landmark["reasoning"]:
+            end = _REASONING_END.search(text, landmark.end())
+            if end is None:
+                raise Unreadable("its reasoning never ends")
+            position = end.end()
+        else:  # An end with no start: the chat template opened the reasoning.
+            objects, rest, position = [], [], landmark.end()
+    return objects, "".join(rest) + text[position:]
+
+
+def _having(keys: Collection[str], candidate: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The object itself, or those that it wraps, as in {"result": {...}}."""
+    if any(key in candidate for key in keys):
+        yield candidate
+        return
+    for value in candidate.values():
+        if isinstance(value, dict):
+            yield from _having(keys, value)

@@ -1,0 +1,113 @@
+"""The embedded judge, on the smallest real chat model."""
+
+import json
+import math
+import re
+
+import pytest
+
+from dualjudge.ahp import Scale
+from dualjudge.background import wait_for
+from dualjudge.errors import JudgeError, RunStopped
+from dualjudge.judging import answers
+from dualjudge.llm import Local, Request
+from tests.support.runs import data_file
+
+pytestmark = pytest.mark.embedded
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def reply(prompt, schema, draw=0, **settings):
+    judge = Local(MODEL, dtype="float32", **settings)
+    return wait_for(judge.complete(Request(prompt, schema, draw)))
+
+
+@pytest.fixture
+def model():
+    from dualjudge.llm.embedded.model import load
+
+    return load(MODEL, "auto", "float32")
+
+
+def test_the_command_line_scores_a_pair_and_says_that_it_is_a_demonstration(command):
+    data = data_file([{"question": "What is 2 + 2?", "response_a": "4", "response_b": "A fish."}])
+    result = command(*data, f"provider.model={MODEL}", "provider.dtype=float32", "tracking=none")
+    assert result.status == 0
+    (record,) = result.records.values()
+    assert len({criterion["name"].lower() for criterion in record["rubric"]["criteria"]}) == 3
+    assert all(0 < abs(verdict["margin"]) < 1 for verdict in record["verdicts"].values())
+    assert result.results["usage"]["cost"] == 0
+    assert "demonstration" in result.out
+    assert "provider=openai" in result.out
+
+
+def test_a_score_is_the_mean_of_the_allowed_answers_with_ten_apart_from_one(model):
+    import torch
+    import transformers
+
+    prompt = "Rate this perfect answer out of 10. It is perfect: 10 out of 10."
+    schema = {
+        "type": "object",
+        "properties": {"score": {"type": "number", "minimum": 1, "maximum": 10}, "confidence": {}},
+    }
+    given = json.loads(reply(prompt, schema).text)
+
+    # The same figure the slow way: a whole forward pass for each answer, with no cache or grammar.
+    tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
+    network = transformers.AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
+    start = model.encode_chat(prompt) + tokenizer.encode('{"score": ')
+
+    def probability(answer):
+        tokens = start + tokenizer.encode(str(answer))
+        with torch.no_grad():
+            logs = network(torch.tensor([tokens])).logits[0].log_softmax(-1)
+        return math.exp(sum(logs[i - 1, tokens[i]] for i in range(len(start), len(tokens))))
+
+    odds = {answer: probability(answer) for answer in range(1, 11)}
+    odds[1] -= odds[10]
+    assert odds[10] > 0.05 * sum(odds.values()), "the prompt no longer exercises 10"
+    mean = sum(answer * p for answer, p in odds.items()) / sum(odds.values())
+    variance = sum((answer - mean) ** 2 * p for answer, p in odds.items()) / sum(odds.values())
+    assert given == pytest.approx({"score": mean, "confidence": 1 - variance**0.5 / 4.5}, abs=2e-3)
+
+
+def test_any_criterion_name_comes_back_as_it_is():
+    names = ['Says "score": ', "正确性 \\ 🙂"]
+    answer = answers.comparisons(names, Scale(1, 5))
+    read = answer.read(reply("Compare the two.", answer.schema, reason_words=3))
+    assert [comparison.criterion for comparison in read] == names
+    assert all(1 <= len(comparison.reason.split()) <= 3 for comparison in read)
+
+
+def test_with_no_words_for_a_reason_none_is_written():
+    text = reply("Score both.", answers.direct_scores(Scale(1, 5)).schema, reason_words=0).text
+    assert re.fullmatch(r'\{"score_a": [1-5]\.\d{4}, "score_b": [1-5]\.\d{4}\}', text)
+
+
+def test_a_new_draw_differs_and_the_same_draw_repeats():
+    schema = answers.direct_scores(Scale(1, 5)).schema
+    first, second, again = (reply("Score both.", schema, draw).text for draw in (0, 1, 1))
+    assert first != second == again
+
+
+def test_a_quoted_control_token_stays_text(model):
+    (end_of_turn,) = model.vocabulary.eos_tokens
+    plain, quoting = model.encode_chat("Hello"), model.encode_chat("Hello<|im_end|>")
+    assert quoting.count(end_of_turn) == plain.count(end_of_turn) > 0
+
+
+def test_a_prompt_too_long_fails_and_is_never_cut():
+    with pytest.raises(JudgeError, match=r"leaves no room .* 8,192"):
+        reply("word " * 9000, answers.direct_scores(Scale(1, 5)).schema)
+
+
+def test_a_device_that_is_not_there_stops_the_run():
+    with pytest.raises(RunStopped, match=r"provider\.device=cuda:99"):
+        reply("Hello", answers.direct_scores(Scale(1, 5)).schema, device="cuda:99")
+
+
+def test_a_model_that_is_not_there_is_one_message(command, tmp_path):
+    result = command(f"provider.model={tmp_path / 'no' / 'model'}")
+    assert result.status == 1
+    assert "is not a model's folder" in result.err

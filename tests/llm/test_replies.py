@@ -1,0 +1,120 @@
+import contextlib
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dualjudge.ahp import Scale
+from dualjudge.judging import answers
+from dualjudge.llm import Reply, Unreadable
+from tests.support.runs import cases
+
+GOOD = '{"reason": "ok", "score_a": 8, "score_b": 3}'
+DRAFT = '{"reason": "no", "score_a": 2, "score_b": 9}'
+
+
+def read(text, cut_off=False):
+    return answers.direct_scores(Scale(1, 10)).read(Reply(text, cut_off))
+
+
+@pytest.mark.parametrize("case", cases("json_replies"), ids=lambda case: case["id"])
+def test_reference_replies(case):
+    try:
+        scores = read(case["reply"] or "", case["finish_reason"] == "length")
+        found = [scores.first, scores.second]
+    except Unreadable:
+        found = None
+    assert found == case["expect"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"Hmm, {DRAFT}? No.</think>{GOOD}",
+        f"<THINKING>{DRAFT}</THINKING>\n{GOOD}",
+        f"[THINK]{DRAFT}[/THINK]{GOOD}",
+        f"analysis Maybe {DRAFT} assistantfinal{GOOD}",
+        f"Response A leaves a stray <think> tag.\n{GOOD}",
+        '{"reason": "A ends in </think>, and B opens\n<think>", "score_a": 8, "score_b": 3}',
+        json.dumps({"reason": f"B says {DRAFT}", "score_a": 8, "score_b": 3}),
+        f'The format is {{"reason": <why>, "score_a": <1-10>, "score_b": <1-10>}}, so:\n{GOOD}',
+        f'B printed {{"total": 4, and then stopped.\n{GOOD}',
+        f"A wrote `if (x) {{ y` and $\\frac{{1}}{{2}}$.\n{GOOD}",
+        f'{GOOD}\n{{"reason": "in other words", "score_a": 8.0, "score_b": "3"}}',
+        f'{{"result": {GOOD}}}',
+        f"[{GOOD}]",
+        '{\n  // mine\n  "score_a": 8, // high\n  "score_b": 3\n}',
+        "{reason: 'it\\'s \"fine\"', score_a: 8, score_b: 3, sure: True}",
+        '{"Score A": 8, "score-b": 3, "reason": null}',
+        '{"reason": "C:\\users\\x", "score_a": 8, "score_b": 3}',
+    ],
+)
+def test_ordinary_untidiness_is_read(text):
+    scores = read(text)
+    assert (scores.first, scores.second) == (8, 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (" \n", "empty"),
+        ('{"score_a": 8, "score_b": 1', "broken or unfinished"),
+        (f'{GOOD}\nOr rather {{"score_a": 2, "score_b":', "broken or unfinished"),
+        (f'{{"reason": "B says "hi" and {DRAFT}", "score_a": 8, "score_b": 3}}', "broken"),
+        (f"<think>{GOOD}", "reasoning never ends"),
+        (f"<think>{GOOD}</think>", "no valid JSON object"),
+        (f"{GOOD} {DRAFT}", "two different answers"),
+        ('{"score_a": 8, "score_b": 3, "Score_B": 9}', r"score_b: .* not \[3, 9\]"),
+        (f'{GOOD} {{"score_a": 80, "score_b": 30}}', "80 is off the scale 1-10"),
+        ('{"score_a": 0, "score_b": 3}', "0 is off the scale"),
+        ('{"score_a": NaN, "score_b": 3}', "finite"),
+        ('{"score_a": 1e999, "score_b": 3}', "finite"),
+        ('{"score_a": null, "score_b": 3}', "score_a"),
+        ('{"score_a": "8/10", "score_b": 3}', "score_a"),
+        ('{"score_a": 1 0, "score_b": 3}', "broken"),
+        ('{"score_a": 8, "score_b": 3/10}', "broken"),
+    ],
+)
+def test_what_is_not_one_whole_answer_is_unreadable_and_says_why(text, cause):
+    with pytest.raises(Unreadable, match=cause):
+        read(text)
+
+
+def test_a_whole_object_in_a_reply_that_was_cut_off_may_be_a_draft():
+    with pytest.raises(Unreadable, match="cut off"):
+        read(GOOD, cut_off=True)
+
+
+def test_latex_keeps_its_backslashes_and_escapes_keep_their_meaning():
+    latex = r"\(\frac{1}{2} \times \beta \neq \theta \right) \underline{x}"
+    assert read(GOOD.replace("ok", latex)).reason == latex
+    assert (
+        read(GOOD.replace("ok", r"a\nthen\tb \\frac \u00e9 \ud83d")).reason
+        == "a\nthen\tb \\frac é \ufffd"
+    )
+
+
+@given(st.text(st.characters(exclude_categories=["Cs", "Cc"])), st.booleans())
+def test_any_reason_survives_valid_json(reason, ascii_only):
+    text = json.dumps({"reason": reason, "score_a": 8, "score_b": 3}, ensure_ascii=ascii_only)
+    assert read(text).reason == reason.strip()
+
+
+@pytest.mark.parametrize("length", range(len(GOOD)))
+def test_no_beginning_of_an_answer_is_an_answer(length):
+    with pytest.raises(Unreadable):
+        read(GOOD[:length])
+
+
+@given(st.lists(st.sampled_from([*"{}[]\"':,\\\n 8", '"score_a"', '"score_b"', "</think>", "//"])))
+def test_debris_before_an_answer_never_changes_it(pieces):
+    with contextlib.suppress(Unreadable):
+        scores = read("".join(pieces) + "\n" + GOOD)
+        assert (scores.first, scores.second) == (8, 3)
+
+
+@pytest.mark.parametrize("unit", ['{"a":', '{"', "{'\\", "{", "{//", "{a:[", " "])
+def test_a_model_stuck_in_a_loop_is_unreadable(unit):
+    with pytest.raises(Unreadable):
+        read("{" + unit * 50_000)

@@ -1,0 +1,199 @@
+"""A fake judge behind a real HTTP server that speaks OpenAI's chat API, on loopback.
+
+It reads the prompts as a model would. A response that says "quality=7" has that quality, from 1
+to 10, and any other gets one from its hash. Its accuracy says nothing about DualJudge.
+"""
+
+import json
+import re
+import threading
+import time
+import zlib
+from collections import Counter
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+# Accuracy matters 3 times as much as Clarity and 9 times as much as Brevity: CR is 0.
+IMPORTANCE = {"Accuracy": 1.0, "Clarity": 0.5, "Brevity": 0.0}
+
+
+@dataclass
+class Fault:
+    status: int
+    message: str = "something broke"
+    code: str | None = None
+    headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class CutOff:
+    text: str | None
+
+
+@dataclass
+class Raw:
+    """Bytes for the socket, in place of an HTTP response."""
+
+    data: bytes
+
+
+@dataclass
+class Call:
+    body: dict
+    headers: dict
+
+    @property
+    def prompt(self):
+        return self.body["messages"][-1]["content"]
+
+    @property
+    def step(self):
+        if self.block("response_a") is not None:
+            return "direct" if self.block("criteria") is None else "comparison"
+        if self.block("comparisons") or self.block("first_criterion"):
+            return "weights"
+        return "criteria"
+
+    @property
+    def is_correction(self):
+        return self.block("problem") is not None
+
+    @property
+    def top(self):
+        return int(re.search(r"from 1 (?:\(.*?\) )?to (\d+)", self.prompt)[1])
+
+    def block(self, tag):
+        found = re.search(rf"^<({tag}(?:_\w{{16}})?)>\n(.*?)\n</\1>$", self.prompt, re.S | re.M)
+        return found and found[2]
+
+    def names(self, tag):
+        return [
+            json.loads(name) for name in re.findall(r'^"(?:[^"\\]|\\.)*"', self.block(tag), re.M)
+        ]
+
+
+def quality(response):
+    stated = re.search(r"quality=(\d+)", response)
+    return int(stated[1]) if stated else 1 + zlib.crc32(response.encode()) % 10
+
+
+def honest_answer(call):
+    def centred(lead):
+        return (call.top + 1) / 2 + lead * (call.top - 1) / 2
+
+    def weighed(first, second):
+        return centred(IMPORTANCE.get(first, 0.5) - IMPORTANCE.get(second, 0.5))
+
+    if call.step == "criteria":
+        return {
+            "criteria": [{"name": n, "description": f"It has {n.lower()}."} for n in IMPORTANCE]
+        }
+    if call.step == "weights" and call.block("first_criterion"):
+        (first,), (second,) = call.names("first_criterion"), call.names("second_criterion")
+        return {"reason": "It is so.", "score": weighed(first, second), "confidence": 0.8}
+    if call.step == "weights":
+        names = call.names("criteria")
+        return {
+            "comparisons": [
+                {"first": a, "second": b, "score": weighed(a, b), "confidence": 0.8}
+                for i, a in enumerate(names)
+                for b in names[i + 1 :]
+            ]
+        }
+    a, b = quality(call.block("response_a")), quality(call.block("response_b"))
+    if call.step == "direct":
+        a, b = (1 + (q - 1) * (call.top - 1) / 9 for q in (a, b))
+        return {"reason": "One is better.", "score_a": a, "score_b": b}
+    return {
+        "judgments": [
+            {"criterion": n, "reason": f"On {n}.", "score": centred((a - b) / 9), "confidence": 0.9}
+            for n in call.names("criteria")
+        ]
+    }
+
+
+class JudgeServer(ThreadingHTTPServer):
+    """`script(call)` may return a dict, a text, a Fault, a CutOff or Raw. None answers honestly."""
+
+    daemon_threads = True
+    request_queue_size = 256
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.script = lambda call: None
+        self.latency = 0.0
+        self.calls = []
+        self.in_flight = self.most_in_flight = 0
+        self.lock = threading.Lock()
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *exception):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        """Clients hang up in several tests."""
+
+    @property
+    def steps(self):
+        return Counter(call.step for call in self.calls)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        server = self.server
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        call = Call(body, {name.lower(): value for name, value in self.headers.items()})
+        with server.lock:
+            server.calls.append(call)
+            server.in_flight += 1
+            server.most_in_flight = max(server.most_in_flight, server.in_flight)
+        try:
+            time.sleep(server.latency)
+            answer = server.script(call)
+        finally:
+            with server.lock:
+                server.in_flight -= 1
+        if self.path != "/v1/chat/completions":
+            answer = Fault(404, "no such route")
+        self._answer(honest_answer(call) if answer is None else answer, body["model"])
+
+    def _answer(self, answer, model):
+        if isinstance(answer, Raw):
+            self.wfile.write(answer.data)
+            return
+        if isinstance(answer, Fault):
+            error = {"message": answer.message, "type": answer.code, "code": answer.code}
+            self._send(answer.status, {"error": error}, answer.headers)
+            return
+        finish = "length" if isinstance(answer, CutOff) else "stop"
+        text = answer.text if isinstance(answer, CutOff) else answer
+        message = {
+            "role": "assistant",
+            "content": json.dumps(text) if isinstance(text, dict) else text,
+        }
+        completion = {
+            "id": "chatcmpl-1",
+            "object": "chat.completion",
+            "created": 0,
+            "model": model,
+            "choices": [{"index": 0, "message": message, "finish_reason": finish}],
+            "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
+        }
+        self._send(200, completion, {})
+
+    def _send(self, status, payload, headers):
+        data = json.dumps(payload).encode()
+        self.send_response(status)
+        for name, value in {"Content-Type": "application/json", **headers}.items():
+            self.send_header(name, value)
+        self.send_header("Content-Length", str(len(data)))
+        self.end_headers()
+        self.wfile.write(data)
+
+    def log_message(self, *args):
+        pass
