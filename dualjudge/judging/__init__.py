@@ -1,0 +1,42 @@
+"""How a pair is judged: rubrics, the steps that ask the judge, and verdicts."""
+
+from dualjudge.judging.aggregators import Aggregator, Crisp, Direct, Dual, Evidence, Fuzzy
+from dualjudge.judging.criteria_file import format_criteria, read_criteria
+from dualjudge.judging.evaluator import Evaluator, Orders
+from dualjudge.judging.methods import Batch, Method, Sequential
+from dualjudge.judging.modes import Mode, PerCategory, PerSample, WriteRubric
+from dualjudge.judging.prompts import Prompts
+from dualjudge.judging.records import Comparison, DirectScores, Order, Record, Verdict
+from dualjudge.judging.rubric import Criterion, Rubric
+from dualjudge.judging.scales import Scales
+from dualjudge.judging.steps import Steps
+
+__all__ = [
+    "Aggregator",
+    "Batch",
+    "Comparison",
+    "Crisp",
+    "Criterion",
+    "Direct",
+    "DirectScores",
+    "Dual",
+    "Evaluator",
+    "Evidence",
+    "Fuzzy",
+    "Method",
+    "Mode",
+    "Order",
+    "Orders",
+    "PerCategory",
+    "PerSample",
+    "Prompts",
+    "Record",
+    "Rubric",
+    "Scales",
+    "Sequential",
+    "Steps",
+    "Verdict",
+    "WriteRubric",
+    "format_criteria",
+    "read_criteria",
+]

@@ -1,0 +1,122 @@
+"""From the judge's answers to a margin for each arm. Pure arithmetic."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Protocol, runtime_checkable
+
+from pydantic import Field, validate_call
+
+from dualjudge import ahp
+from dualjudge.judging.records import Comparison, DirectScores
+from dualjudge.judging.rubric import Rubric
+from dualjudge.judging.scales import Scales
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The judge's answers in one order. Its margins are for the response shown first."""
+
+    scales: Scales
+    rubric: Rubric | None
+    comparisons: tuple[Comparison, ...]
+    scores: DirectScores | None
+
+    @property
+    def cr(self) -> float:
+        return self._rubric.cr
+
+    @property
+    def crisp(self) -> float:
+        return ahp.crisp_margin(self._rubric.weights, self._ratios)
+
+    @property
+    def fuzzy(self) -> float:
+        confidences = [comparison.confidence for comparison in self.comparisons]
+        return ahp.fuzzy_margin(self._rubric.fuzzy_weights, self._ratios, confidences)
+
+    @property
+    def direct(self) -> float:
+        if self.scores is None:
+            raise TypeError("An aggregator that uses direct scores must set uses_direct.")
+        return self.scales.scoring.margin(self.scores.first, self.scores.second)
+
+    @property
+    def _rubric(self) -> Rubric:
+        if self.rubric is None:
+            raise TypeError("An aggregator that uses the rubric must set uses_rubric.")
+        return self.rubric
+
+    @property
+    def _ratios(self) -> list[float]:
+        return [self.scales.comparison.ratio(comparison.score) for comparison in self.comparisons]
+
+
+@runtime_checkable
+class Aggregator(Protocol):
+    """Subclass it, name the `arms` with the main one last, and write `margins`.
+
+    The judge is asked only for what the aggregator says that it uses.
+    """
+
+    arms: tuple[str, ...]
+    uses_rubric: bool = True
+    uses_direct: bool = True
+
+    def margins(self, evidence: Evidence) -> Mapping[str, float]:
+        """Each arm's margin, from -1 to 1, positive where the response shown first is better."""
+        ...
+
+
+class Crisp(Aggregator):
+    """Classical AHP alone."""
+
+    name = "crisp"
+    arms = ("crisp",)
+    uses_direct = False
+
+    def margins(self, evidence: Evidence) -> Mapping[str, float]:
+        return {"crisp": evidence.crisp}
+
+
+class Fuzzy(Aggregator):
+    """AHP in which a judgment counts for less when the judge doubts it."""
+
+    name = "fuzzy"
+    arms = ("fuzzy",)
+    uses_direct = False
+
+    def margins(self, evidence: Evidence) -> Mapping[str, float]:
+        return {"fuzzy": evidence.fuzzy}
+
+
+class Direct(Aggregator):
+    """The baseline: two scores and no rubric."""
+
+    name = "direct"
+    arms = ("direct",)
+    uses_rubric = False
+
+    def margins(self, evidence: Evidence) -> Mapping[str, float]:
+        return {"direct": evidence.direct}
+
+
+class Dual(Aggregator):
+    """Fuzzy and direct, fused. Fuzzy's share is `max_weight`, halved for each `half_life` of CR."""
+
+    name = "dual"
+    arms = ("crisp", "fuzzy", "direct", "dual")
+
+    @validate_call
+    def __init__(
+        self,
+        max_weight: Annotated[float, Field(ge=0, le=1)] = 0.75,
+        half_life: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 0.15,
+    ) -> None:
+        self.max_weight = max_weight
+        self.half_life = half_life
+
+    def margins(self, evidence: Evidence) -> Mapping[str, float]:
+        alpha = self.max_weight * 2 ** (-evidence.cr / self.half_life)
+        fuzzy, direct = evidence.fuzzy, evidence.direct
+        dual = alpha * fuzzy + (1 - alpha) * direct
+        return {"crisp": evidence.crisp, "fuzzy": fuzzy, "direct": direct, "dual": dual}

@@ -1,0 +1,206 @@
+"""For each step, the schema of the judge's answer, and how a reply is read as one."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from math import isclose
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, ValidationError
+
+from dualjudge.ahp import Judgment, Scale
+from dualjudge.errors import explain
+from dualjudge.judging.records import Comparison, DirectScores
+from dualjudge.judging.rubric import Criterion, name_key
+from dualjudge.llm import Reply, Schema, Unreadable, read_answer
+
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Answer(Generic[T]):
+    """What a step expects: an object with the schema's required keys, which `convert` checks."""
+
+    schema: Schema
+    convert: Callable[[dict[str, Any]], T]
+
+    def read(self, reply: Reply) -> T:
+        return read_answer(reply, self.schema["required"], self.convert)
+
+
+def criteria() -> Answer[tuple[Criterion, ...]]:
+    def convert(found: dict[str, Any]) -> tuple[Criterion, ...]:
+        listed = _validated(_Criteria, found).criteria
+        if not 2 <= len(listed) <= 9:
+            raise Unreadable(f"it lists {len(listed)} criteria, not 3 to 7")
+        if len({name_key(item.name) for item in listed}) < len(listed):
+            raise Unreadable("two criteria have the same name")
+        return tuple(Criterion(" ".join(item.name.split()), item.description) for item in listed)
+
+    item = _object(name=_text(40), description=_text(140))
+    listing = {"type": "array", "items": item, "minItems": 3, "maxItems": 7, "uniqueItems": True}
+    return Answer(_object(criteria=listing), convert)
+
+
+def all_weights(names: Sequence[str], scale: Scale) -> Answer[tuple[Judgment, ...]]:
+    def convert(found: dict[str, Any]) -> tuple[Judgment, ...]:
+        given = _validated(_Weights, found).comparisons
+        return tuple(
+            _weight(first, second, given, scale) for first, second in combinations(names, 2)
+        )
+
+    items = [
+        _object(first={"const": a}, second={"const": b}, score=_score(scale), confidence=_UNIT)
+        for a, b in combinations(names, 2)
+    ]
+    return Answer(_object(comparisons=_exactly(items)), convert)
+
+
+def one_weight(first: str, second: str, scale: Scale) -> Answer[Judgment]:
+    def convert(found: dict[str, Any]) -> Judgment:
+        given = _validated(_Scored, found)
+        return Judgment(first, second, scale.ratio(_on(scale, given.score)), given.confidence)
+
+    return Answer(_object(reason=_REASON, score=_score(scale), confidence=_UNIT), convert)
+
+
+def comparisons(names: Sequence[str], scale: Scale) -> Answer[tuple[Comparison, ...]]:
+    def convert(found: dict[str, Any]) -> tuple[Comparison, ...]:
+        given = _validated(_Comparisons, found).judgments
+        return tuple(_comparison(name, given, scale) for name in names)
+
+    items = [
+        _object(criterion={"const": name}, reason=_REASON, score=_score(scale), confidence=_UNIT)
+        for name in names
+    ]
+    return Answer(_object(judgments=_exactly(items)), convert)
+
+
+def direct_scores(scale: Scale) -> Answer[DirectScores]:
+    def convert(found: dict[str, Any]) -> DirectScores:
+        given = _validated(_Direct, found)
+        return DirectScores(_on(scale, given.score_a), _on(scale, given.score_b), given.reason)
+
+    return Answer(_object(reason=_REASON, score_a=_score(scale), score_b=_score(scale)), convert)
+
+
+# Replies as they come.
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("should be a number, not true or false")
+    return value
+
+
+_Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_boolean)]
+_Confidence = Annotated[
+    _Number, Field(ge=0, le=1), BeforeValidator(lambda value: 1.0 if value is None else value)
+]
+_Prose = Annotated[str, BeforeValidator(lambda value: "" if value is None else str(value).strip())]
+
+
+class _Criterion(BaseModel):
+    name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    description: _Prose = ""
+
+
+class _Criteria(BaseModel):
+    criteria: list[_Criterion]
+
+
+class _Scored(BaseModel):
+    score: _Number
+    confidence: _Confidence = 1.0
+    reason: _Prose = ""
+
+
+class _Weight(_Scored):
+    first: str
+    second: str
+
+
+class _Weights(BaseModel):
+    comparisons: list[_Weight]
+
+
+class _Comparison(_Scored):
+    criterion: str
+
+
+class _Comparisons(BaseModel):
+    judgments: list[_Comparison]
+
+
+class _Direct(BaseModel):
+    score_a: _Number
+    score_b: _Number
+    reason: _Prose = ""
+
+
+def _validated(model: type[M], found: dict[str, Any]) -> M:
+    try:
+        return model.model_validate(found)
+    except ValidationError as error:
+        raise Unreadable(explain(error)) from None
+
+
+def _on(scale: Scale, score: float) -> float:
+    if score not in scale:
+        raise Unreadable(f"the score {score:g} is off the scale {scale}")
+    return score
+
+
+def _weight(first: str, second: str, given: Iterable[_Weight], scale: Scale) -> Judgment:
+    """The judge may compare two criteria either way round, or both ways if the two agree."""
+    wanted = (name_key(first), name_key(second))
+    found = []
+    for item in given:
+        named = (name_key(item.first), name_key(item.second))
+        if named in (wanted, wanted[::-1]):
+            ratio = scale.ratio(_on(scale, item.score))
+            found.append(
+                Judgment(first, second, ratio if named == wanted else 1 / ratio, item.confidence)
+            )
+    return _only(found, f"{first!r} against {second!r}", lambda judgment: judgment.ratio)
+
+
+def _comparison(name: str, given: Iterable[_Comparison], scale: Scale) -> Comparison:
+    found = [
+        Comparison(name, _on(scale, item.score), item.confidence, item.reason)
+        for item in given
+        if name_key(item.criterion) == name_key(name)
+    ]
+    return _only(found, f"the criterion {name!r}", lambda comparison: comparison.score)
+
+
+def _only(found: Sequence[T], subject: str, value: Callable[[T], float]) -> T:
+    if not found:
+        raise Unreadable(f"it gives no score for {subject}")
+    if not all(isclose(value(item), value(found[0])) for item in found):
+        raise Unreadable(f"it gives two different scores for {subject}")
+    return found[0]
+
+
+# Schemas. They describe the reply that is asked for, which is narrower than what is accepted.
+
+_REASON = {"type": "string"}
+_UNIT = {"type": "number", "minimum": 0, "maximum": 1}
+
+
+def _object(**properties: Schema) -> Schema:
+    required = [key for key in properties if key not in ("reason", "confidence")]
+    return {"type": "object", "properties": properties, "required": required}
+
+
+def _exactly(items: Sequence[Schema]) -> Schema:
+    return {"type": "array", "prefixItems": items, "maxItems": len(items)}
+
+
+def _text(most: int) -> Schema:
+    return {"type": "string", "maxLength": most}
+
+
+def _score(scale: Scale) -> Schema:
+    return {"type": "number", "minimum": scale.bottom, "maximum": scale.top}

@@ -1,0 +1,43 @@
+"""Ways of having the judge weigh criteria against each other."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Protocol, runtime_checkable
+
+from dualjudge.ahp import Judgment
+from dualjudge.background import together
+from dualjudge.judging.rubric import Criterion
+from dualjudge.judging.steps import Steps
+
+
+@runtime_checkable
+class Method(Protocol):
+    async def weigh(
+        self, steps: Steps, questions: Sequence[str], criteria: Sequence[Criterion]
+    ) -> Sequence[Judgment]:
+        """One judgment for every two criteria."""
+        ...
+
+
+class Batch(Method):
+    """Every comparison in one call."""
+
+    name = "batch"
+
+    async def weigh(
+        self, steps: Steps, questions: Sequence[str], criteria: Sequence[Criterion]
+    ) -> Sequence[Judgment]:
+        return await steps.weigh_all(questions, criteria)
+
+
+class Sequential(Method):
+    """One call for each comparison. None sees another's answer, so they run concurrently."""
+
+    name = "sequential"
+
+    async def weigh(
+        self, steps: Steps, questions: Sequence[str], criteria: Sequence[Criterion]
+    ) -> Sequence[Judgment]:
+        return await together(
+            *(steps.weigh_two(questions, *two) for two in combinations(criteria, 2))
+        )

@@ -1,0 +1,88 @@
+"""Which pairs share a rubric."""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Protocol, runtime_checkable
+
+from pydantic import Field, validate_call
+
+from dualjudge.background import together
+from dualjudge.data import ANY_CATEGORY, Pair, shuffled
+from dualjudge.errors import InputError, JudgeError
+from dualjudge.judging.criteria_file import read_criteria
+from dualjudge.judging.rubric import Rubric
+
+WriteRubric = Callable[[Sequence[str]], Awaitable[Rubric]]
+"""Has the judge write and weigh criteria for some questions."""
+
+
+@runtime_checkable
+class Mode(Protocol):
+    """Subclass it and write `rubric_for`."""
+
+    async def prepare(self, pairs: Sequence[Pair], write: WriteRubric, seed: int) -> None:
+        """Look at the whole data, before a sample is cut from it and any pair is judged."""
+        return
+
+    async def rubric_for(self, pair: Pair, write: WriteRubric) -> Rubric: ...
+
+
+class PerSample(Mode):
+    """A rubric for each question."""
+
+    name = "per_sample"
+
+    async def rubric_for(self, pair: Pair, write: WriteRubric) -> Rubric:
+        return await write([pair.question])
+
+
+class PerCategory(Mode):
+    """A rubric for each category: from the file `criteria_config`, or else written by the judge."""
+
+    name = "category"
+
+    @validate_call
+    def __init__(
+        self,
+        criteria_config: Path | None = None,
+        samples_per_category: Annotated[int, Field(ge=1, strict=True)] = 15,
+    ) -> None:
+        self.criteria_config = criteria_config
+        self.samples_per_category = samples_per_category
+        self.rubrics = read_criteria(criteria_config.expanduser()) if criteria_config else {}
+        self.failures: dict[str, str] = {}
+
+    def rubric_of(self, category: str) -> Rubric | None:
+        """The rubric in hand for a category. In a file, `all` serves any that has no entry."""
+        if category in self.rubrics or not self.criteria_config:
+            return self.rubrics.get(category)
+        if ANY_CATEGORY not in self.rubrics:
+            raise InputError(
+                f"{self.criteria_config} has no criteria for the category {category!r}. "
+                f"Add them, or add a category {ANY_CATEGORY!r} to serve any that has none."
+            )
+        return self.rubrics[ANY_CATEGORY]
+
+    async def prepare(self, pairs: Sequence[Pair], write: WriteRubric, seed: int) -> None:
+        questions = defaultdict(list)
+        for pair in pairs:
+            if self.rubric_of(pair.category) is None:
+                questions[pair.category].append(pair.question)
+
+        async def write_for(category: str) -> None:
+            drawn = shuffled(questions[category], seed)[: self.samples_per_category]
+            try:
+                self.rubrics[category] = replace(await write(drawn), category=category)
+            except JudgeError as error:
+                self.failures[category] = str(error)
+
+        self.failures = {}
+        await together(*map(write_for, sorted(questions)))
+
+    async def rubric_for(self, pair: Pair, write: WriteRubric) -> Rubric:
+        if rubric := self.rubric_of(pair.category):
+            return rubric
+        cause = self.failures.get(pair.category, "the mode was not prepared with its questions")
+        raise JudgeError(f"no rubric for the category {pair.category!r}: {cause}")

@@ -1,0 +1,80 @@
+"""The prompt templates, and how other people's text gets into them safely."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from jinja2 import StrictUndefined, Template, TemplateError, meta
+from jinja2.sandbox import SandboxedEnvironment
+
+from dualjudge.ahp import Scale
+from dualjudge.errors import InputError
+from dualjudge.text import digest, read_text
+
+BUILT_IN = Path(__file__).with_name("templates")
+
+# A template may leave these out. Without any of its other variables, the judge can't answer.
+_OPTIONAL = {"scale", "several", "matchups", "problem"}
+
+_jinja = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+
+
+def delimit(tag: str, text: str) -> str:
+    """`text`, unchanged, between tags that it can't close."""
+    if re.search(rf"/\s*{tag}\s*>|<\s*/\s*{tag}", text, re.IGNORECASE):
+        tag = f"{tag}_{digest(text)[:16]}"  # No text can contain its own hash.
+    return f"<{tag}>\n{text}\n</{tag}>"
+
+
+class Prompts:
+    """The built-in templates, each replaced by the file of the same name in `folder`, if any."""
+
+    def __init__(self, folder: Path | str | None = None) -> None:
+        self._sources = {path.name: read_text(path) for path in sorted(BUILT_IN.glob("*.txt"))}
+        if folder is not None:
+            self._override(Path(folder).expanduser())
+        self._templates: dict[str, Template] = {
+            name: _jinja.from_string(source) for name, source in self._sources.items()
+        }
+
+    def identity(self) -> Mapping[str, object]:
+        return {"hash": digest(self._sources)[:16]}
+
+    def render(self, name: str, **values: object) -> str:
+        return self._templates[f"{name}.txt"].render(values).strip()
+
+    def _override(self, folder: Path) -> None:
+        names = ", ".join(self._sources)
+        paths = sorted(folder.glob("[!.]*.[tT][xX][tT]"))
+        if not paths:
+            raise InputError(f"prompts: {folder} is not a folder with any of {names}.")
+        for path in paths:
+            name = path.name.lower()
+            if name not in self._sources:
+                raise InputError(f"prompts: {path} replaces no template. They are {names}.")
+            source = read_text(path)
+            _check(path, source, offered=_variables(self._sources[name]))
+            self._sources[name] = source
+
+
+def _variables(source: str) -> set[str]:
+    return meta.find_undeclared_variables(_jinja.parse(source))
+
+
+def _check(path: Path, source: str, offered: set[str]) -> None:
+    try:
+        used = _variables(source)
+    except TemplateError as error:
+        raise InputError(f"{path}, line {getattr(error, 'lineno', 1)}: {error.message}") from None
+    if unknown := sorted(used - offered):
+        raise InputError(
+            f"{path} uses {{{{ {unknown[0]} }}}}, which is none of {', '.join(sorted(offered))}."
+        )
+    if missing := sorted(offered - _OPTIONAL - used):
+        raise InputError(f"{path} must show the judge {{{{ {missing[0]} }}}}.")
+    try:  # Now, rather than once the steps before this one have been paid for.
+        for several in (False, True):
+            trial = {**dict.fromkeys(used, "text"), "scale": Scale(1, 9), "several": several}
+            _jinja.from_string(source).render(trial)
+    except Exception as error:  # A template can raise whatever its expressions can.
+        raise InputError(f"{path} can't be rendered: {error}.") from None

@@ -1,0 +1,77 @@
+"""What judging a pair leaves: enough to work out every figure again with no call."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from dualjudge.data import Winner
+from dualjudge.errors import JudgeError
+from dualjudge.judging.rubric import Rubric
+
+Side = Literal["A", "B"]
+
+TIE_WIDTH = 1e-9
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`margin` runs from -1 to 1, and is positive where A is better."""
+
+    winner: Winner
+    margin: float
+
+    @classmethod
+    def of(cls, margin: float) -> "Verdict":
+        return cls("tie" if abs(margin) <= TIE_WIDTH else "A" if margin > 0 else "B", margin)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The two responses on one criterion. A high score favours the one that was shown first."""
+
+    criterion: str
+    score: float
+    confidence: float = 1.0
+    reason: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class DirectScores:
+    """The scores of the responses that were shown first and second."""
+
+    first: float
+    second: float
+    reason: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class Order:
+    """The judge's answers with one response shown `first`, and each arm's margin for A."""
+
+    first: Side
+    comparisons: tuple[Comparison, ...] = ()
+    direct: DirectScores | None = None
+    margins: Mapping[str, float] = field(default_factory=dict)
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Record:
+    """One pair's outcome. A failed pair has an `error` and no verdicts."""
+
+    id: str
+    category: str
+    label: Winner | None
+    status: Literal["ok", "failed"]
+    error: str | None
+    verdicts: Mapping[str, Verdict]
+    rubric: Rubric | None
+    orders: tuple[Order, ...]
+    text_hash: str
+
+    @property
+    def verdict(self) -> Verdict:
+        """The verdict of the aggregator's main arm, which is its last. A failed pair raises."""
+        if not self.verdicts:
+            raise JudgeError(f"This pair has no verdict. {self.error}")
+        return list(self.verdicts.values())[-1]

@@ -1,0 +1,54 @@
+"""Criteria with their weights, and how consistent the judge was in giving them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dualjudge import ahp
+
+
+@dataclass(frozen=True)
+class Criterion:
+    name: str
+    description: str = ""
+
+
+def name_key(name: str) -> str:
+    """What is left of a criterion's name when case, spacing and emphasis don't count."""
+    return " ".join(name.casefold().replace("_", " ").replace("*", " ").split())
+
+
+@dataclass(frozen=True)
+class Rubric:
+    """Both kinds of weight are in the order of `criteria`, and sum to 1."""
+
+    criteria: tuple[Criterion, ...]
+    weights: tuple[float, ...]
+    fuzzy_weights: tuple[float, ...]
+    cr: float = 0.0
+    """Before repair. Only this one says how consistent the judge was."""
+    cr_repaired: float = 0.0
+    consistent: bool = True
+    """False where neither repair nor fresh criteria brought CR within the limit."""
+    judgments: tuple[ahp.Judgment, ...] = ()
+    """As the judge gave them. A rubric read from a criteria file has none."""
+    edits: tuple[ahp.Edit, ...] = ()
+    discarded_crs: tuple[float, ...] = ()
+    """The CR of each other rubric that was drawn for the same questions."""
+    category: str | None = None
+    """The category that shares this rubric, or None where it serves one question."""
+
+    @classmethod
+    def weigh(cls, criteria: Sequence[Criterion], judgments: Sequence[ahp.Judgment]) -> "Rubric":
+        """Repair the judgments if they need it, and derive the weights."""
+        names = [criterion.name for criterion in criteria]
+        repaired = ahp.repair(names, judgments)
+        return cls(
+            criteria=tuple(criteria),
+            weights=ahp.crisp_weights(names, repaired.judgments),
+            fuzzy_weights=ahp.fuzzy_weights(names, repaired.judgments),
+            cr=repaired.cr,
+            cr_repaired=repaired.cr_repaired,
+            consistent=repaired.cr_repaired <= ahp.CR_LIMIT,
+            judgments=tuple(judgments),
+            edits=repaired.edits,
+        )

@@ -1,0 +1,70 @@
+import json
+
+import pytest
+
+from dualjudge.errors import InputError
+from dualjudge.judging import PerCategory, format_criteria, read_criteria
+
+TWO = [{"name": "Right", "weight": 3}, {"name": "Kind", "weight": 1}]
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(content):
+        path = tmp_path / "criteria.json"
+        path.write_text(content if isinstance(content, str) else json.dumps(content), "utf-8-sig")
+        return path
+
+    return write
+
+
+def holding(criteria, **more):
+    return {"format": 1, "categories": {"math": {"criteria": criteria, **more}}}
+
+
+def test_a_file_written_by_hand_needs_only_names_and_weights(file):
+    rubric = read_criteria(file(holding(TWO)))["math"]
+    assert rubric.weights == rubric.fuzzy_weights == (0.75, 0.25)
+    assert (rubric.cr, rubric.consistent) == (0, True)
+
+
+def test_what_is_written_reads_back_the_same(file):
+    criteria = [
+        {**TWO[0], "fuzzy_weight": 1, "description": "正しい"},
+        {**TWO[1], "fuzzy_weight": 1},
+    ]
+    rubrics = read_criteria(file(holding(criteria, cr=0.4, cr_repaired=0.1)))
+    assert (rubrics["math"].fuzzy_weights, rubrics["math"].cr) == ((0.5, 0.5), 0.4)
+    assert read_criteria(file(format_criteria(rubrics))) == rubrics
+
+
+def test_all_serves_a_category_with_no_entry_and_nothing_else_does(file):
+    content = holding(TWO)
+    with pytest.raises(InputError, match="no criteria for the category 'law'"):
+        PerCategory(file(content)).rubric_of("law")
+    content["categories"]["all"] = {"criteria": TWO[:1]}
+    mode = PerCategory(file(content))
+    assert [len(mode.rubric_of(name).criteria) for name in ("math", "law")] == [2, 1]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ('{"format": 1,\n"categories": {,}}', "not valid JSON.*line 2"),
+        ('{"categories": {"a": {}, "a": {}}}', "'a' stands twice"),
+        ("[" * 100_000, "not valid JSON"),
+        ([], "should be an object"),
+        ({**holding(TWO), "format": 2}, "format"),
+        (holding([]), "categories.math.criteria"),
+        (holding([{"name": "Right"}]), "criteria.0.weight is missing"),
+        (holding([{**TWO[0], "fuzzy_wieght": 1}]), "fuzzy_wieght is not a known key"),
+        (holding([{"name": "Right", "weight": -1}]), "greater than or equal to 0"),
+        (holding([{"name": "Right", "weight": float("nan")}]), "weight"),
+        (holding([{"name": "Right", "weight": 0}]), "must be above 0"),
+        (holding([TWO[0], {"name": "right", "weight": 1}]), "same name"),
+    ],
+    ids=lambda value: str(value)[:40],
+)
+def test_a_wrong_file_is_refused_with_its_cause(file, content, cause):
+    with pytest.raises(InputError, match=f"criteria.json.*{cause}"):
+        read_criteria(file(content))
