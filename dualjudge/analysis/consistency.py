@@ -1,0 +1,48 @@
+"""How consistent the judge was in weighing criteria."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from dualjudge.ahp import CR_LIMIT
+from dualjudge.judging import Rubric
+
+
+@dataclass(frozen=True)
+class Consistency:
+    """CR before repair over the rubrics that were used, and the shares of them that needed help."""
+
+    rubrics: int
+    mean: float
+    median: float
+    p95: float
+    mean_repaired: float
+    passed: float
+    """Passed as first drawn, with no edit."""
+    repaired: float
+    """Passed after edits."""
+    regenerated: float
+    """Drawn more than once. Such a rubric may be repaired or inconsistent too."""
+    inconsistent: float
+    """Never passed, and was used all the same."""
+
+
+def consistency_of(rubrics: Iterable[Rubric]) -> Consistency | None:
+    """A rubric that a category shares counts once, however many pairs it served."""
+    used = list({rubric.category or i: rubric for i, rubric in enumerate(rubrics)}.values())
+    if not used:
+        return None
+    crs = [rubric.cr for rubric in used]
+    return Consistency(
+        rubrics=len(used),
+        mean=fmean(crs),
+        median=float(np.median(crs)),
+        p95=float(np.percentile(crs, 95)),
+        mean_repaired=fmean(r.cr_repaired for r in used),
+        passed=fmean(r.cr <= CR_LIMIT and not r.discarded_crs for r in used),
+        repaired=fmean(r.cr > CR_LIMIT and r.consistent for r in used),
+        regenerated=fmean(bool(r.discarded_crs) for r in used),
+        inconsistent=fmean(not r.consistent for r in used),
+    )
