@@ -1,0 +1,52 @@
+defaults:
+  - _self_
+  - provider: local
+  - data: sample
+  - scale: 1-10
+  - mode: per_sample
+  - method: batch
+  - aggregator: dual
+  - tracking: mlflow
+  - task: judge  # After mode, which task=criteria overrides.
+  - experiment: null
+
+project: default  # A folder in output_dir, and an MLflow experiment.
+output_dir: outputs
+seed: 0
+orders: both  # Or one, which shows A first only: fewer calls, with position bias left in.
+cache: true
+prompts: null  # A folder of templates, which replace the built-in ones by file name.
+
+hydra:
+  # A single run has Hydra write nothing. A sweep leaves its multirun.yaml in output_dir.
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: ${user_path:${output_dir}}/.sweeps/${now:%Y-%m-%d_%H-%M-%S}
+    subdir: .
+  job_logging:
+    handlers:
+      console:
+        stream: ext://sys.stderr
+      file:
+        delay: true
+    root:
+      level: WARNING
+      handlers: [console]
+  help:
+    app_name: dualjudge
+    template: |
+      DualJudge decides which of two LLM responses is better, shows why, and says how far to trust it.
+
+        dualjudge                                      judge the bundled sample with the embedded model
+        dualjudge provider=openai data=file data.path=pairs.jsonl
+        dualjudge task=criteria                        write rubrics to edit, and stop
+        dualjudge -m scale=1-5,1-10 mode=category,per_sample
+
+      Choose an option of any group with group=option:
+
+      $APP_CONFIG_GROUPS
+      Change any setting with key=value. With the options chosen, they are:
+
+      $CONFIG

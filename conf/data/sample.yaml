@@ -1,0 +1,11 @@
+_target_: dualjudge.data.Sample
+max_samples: null
+encoding: utf-8
+columns:  # Name a column only where its own name doesn't say what it is.
+  question: null
+  response_a: null
+  response_b: null
+  id: null
+  category: null
+  label: null
+  reference: null

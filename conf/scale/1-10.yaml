@@ -1,0 +1,3 @@
+_target_: dualjudge.judging.Scales
+scoring: 1-10
+comparison: 1-9

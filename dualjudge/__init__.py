@@ -1,0 +1,22 @@
+"""DualJudge: which of two LLM responses is better, why, and how far to trust the verdict.
+
+Names are imported on first use, so that the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dualjudge.api import Judge
+    from dualjudge.data import Pair
+    from dualjudge.errors import DualJudgeError
+
+__all__ = ["DualJudgeError", "Judge", "Pair"]
+
+_HOMES = {"DualJudgeError": "errors", "Judge": "api", "Pair": "data"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dualjudge' has no attribute {name!r}")
+    return getattr(import_module(f"dualjudge.{_HOMES[name]}"), name)

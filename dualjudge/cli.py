@@ -1,0 +1,104 @@
+"""The command line: composes the config, runs a task, and turns errors into messages."""
+
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import (
+    ConfigCompositionException,
+    HydraException,
+    MissingConfigException,
+    OverrideParseException,
+)
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+BAD_INPUT = 1
+INCOMPLETE = 2
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel carries conf/ inside the package. In a checkout it lies beside it.
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+
+OmegaConf.register_new_resolver("user_path", lambda p: str(Path(str(p)).expanduser()), replace=True)
+
+
+class JobFailed(Exception):
+    """Carries a job's exit status. A sweep goes on past it, which it would not past SystemExit."""
+
+
+class Ended(BaseException):
+    """Carries the program's exit status. Hydra lets it by without a word of its own."""
+
+
+def main() -> None:
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises its errors, and doesn't print them.
+    for argument in sys.argv[1:]:
+        if re.match(r"[^=]*api_?key=", argument, re.IGNORECASE):
+            _say("A key on the command line would be saved with the run. Put it in a variable, "
+                 "and name that with provider.api_key_env.")  # fmt: skip
+            sys.exit(BAD_INPUT)
+    try:
+        hydra.main(str(CONF), "config", version_base="1.3")(_job)()
+    except (JobFailed, Ended) as failure:
+        sys.exit(failure.args[0])
+    except KeyboardInterrupt:
+        sys.exit(INCOMPLETE)
+    except SystemExit as exit_:  # argparse ends with 2 on an unknown flag.
+        sys.exit(BAD_INPUT if exit_.code else 0)
+    except (HydraException, OmegaConfBaseException, OSError, ValueError) as error:
+        _say(_plainly(error))
+        sys.exit(BAD_INPUT)
+
+
+def _job(cfg: DictConfig) -> None:
+    # Imported here, so that --help and a mistyped key don't wait for them.
+    from dualjudge.errors import InputError
+    from dualjudge.tasks import Outcome, Task, build
+
+    failure = JobFailed if HydraConfig.get().mode is RunMode.MULTIRUN else Ended
+    try:
+        outcome = build(cfg, "task", Task).run(cfg)
+    except InputError as error:
+        _say(str(error))
+        raise failure(BAD_INPUT) from None
+    except OSError as error:
+        _say(f"{error}. Once that is mended, the same command resumes the run.")
+        raise failure(INCOMPLETE) from None
+    if outcome is Outcome.INTERRUPTED:
+        raise Ended(INCOMPLETE)
+    if outcome is Outcome.INCOMPLETE:
+        raise failure(INCOMPLETE)
+
+
+def _plainly(error: Exception) -> str:
+    """Hydra's error in one line, with advice for a user of this program."""
+    text = str(error).strip()
+    if isinstance(error, OverrideParseException):
+        key, equals, value = error.override.partition("=")
+        if not equals:
+            return f"Can't read {key!r}. A setting is written as key=value."
+        quoted = shlex.quote(f'{key}="{value}"')
+        return f"The value of {key} needs inner quotes. Write it as {quoted}"
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, option = (error.missing_cfg_file or "").partition("/")
+        return f"There is no {group}={option}. The options are {', '.join(error.options)}."
+    if isinstance(error, ConfigCompositionException):
+        if unknown := re.match(r"Could not override '(.+?)'", text):
+            return (
+                f"There is no setting {unknown[1]} with these options. --help lists the settings."
+            )
+        if listed := re.match(r"Ambiguous value for argument '(.+?)=(.*)'", text):
+            quoted = shlex.quote(f'{listed[1]}="{listed[2]}"')
+            return f"{listed[1]} has several values. Add -m to sweep them, or write {quoted}"
+    return " ".join(text.split())
+
+
+def _say(message: str) -> None:
+    printable = "".join(c if c.isprintable() else " " for c in message)
+    print(f"Error: {printable}", file=sys.stderr)

@@ -1,0 +1,65 @@
+"""Figures put into words. Whatever is said here, the numbers support."""
+
+from dualjudge.analysis import Consistency, Counts, FuzzyAgainstCrisp, Interval, Summary
+from dualjudge.llm import Usage
+from dualjudge.text import counted
+
+
+def percent(rate: float | None) -> str:
+    return "–" if rate is None else f"{rate:.1%}"
+
+
+def span(bounds: Interval | None) -> str:
+    return "–" if bounds is None else f"{bounds[0]:.1%} to {bounds[1]:.1%}"
+
+
+def counts(counts: Counts) -> str:
+    parts = [f"{counts.scored:,} of {counted(counts.total, 'pair')} scored"]
+    if counts.failed:
+        parts.append(f"{counts.failed:,} failed")
+    if counts.left:
+        parts.append(f"{counts.left:,} not reached")
+    return ", ".join(parts) + "."
+
+
+def headline(summary: Summary) -> str:
+    """What the main arm found: its accuracy if there are labels, and else which side wins."""
+    name, arm = list(summary.arms.items())[-1]
+    if arm.labelled:
+        standing = {
+            "better": "better than chance",
+            "worse": "worse than chance" + (" (a tie counts as wrong)" if arm.wins["tie"] else ""),
+        }.get(arm.against_chance or "", "which can't be told from chance")
+        right = f"{arm.correct:,} of {counted(arm.labelled, 'labelled pair')}"
+        return f"The {name} arm is right on {right}, {standing}."
+    standing = {"better": "A is ahead", "worse": "B is ahead"}.get(
+        arm.a_against_b or "", "that can't be told from chance"
+    )
+    wins = f"A wins {arm.wins['A']:,} and B wins {arm.wins['B']:,}"
+    return f"By the {name} arm, {wins}: {standing}."
+
+
+def fuzzy_against_crisp(figures: FuzzyAgainstCrisp) -> str:
+    agreement = f"agrees with crisp on {percent(figures.agreement)} of pairs"
+    if figures.improvement is None:
+        return agreement
+    return f"{agreement}; accuracy {100 * figures.improvement:+.1f} points"
+
+
+def consistency(cr: Consistency) -> str:
+    shares = f"{cr.passed:.0%} passed, {cr.repaired:.0%} repaired, {cr.regenerated:.0%} regenerated"
+    if cr.inconsistent:
+        shares += f", {cr.inconsistent:.0%} still inconsistent"
+    return (
+        f"mean {cr.mean:.3f}, median {cr.median:.3f}, 95th percentile {cr.p95:.3f}, before repair\n"
+        f"{counted(cr.rubrics, 'rubric')}: {shares}"
+    )
+
+
+def usage(usage: Usage) -> str:
+    calls = f"{usage.calls:,} made, {usage.cached:,} from the cache"
+    if not usage.calls:
+        return calls
+    digits = 4 if usage.cost and usage.cost < 1 else 2
+    cost = "cost unknown" if usage.cost is None else f"${usage.cost:,.{digits}f}"
+    return f"{calls}; {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out; {cost}"

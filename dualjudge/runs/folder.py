@@ -1,0 +1,83 @@
+"""The folder that holds one run."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from filelock import FileLock, Timeout
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
+
+from dualjudge.errors import InputError
+from dualjudge.llm import Usage
+from dualjudge.runs.files import replace_file
+from dualjudge.text import digest
+
+FORMAT = 1
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class _EarlierResults:
+    format: int
+    usage_total: Usage = field(default_factory=Usage)
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def of(cls, project: Path, name: str, settings: Mapping[str, object]) -> "RunFolder":
+        """The folder for `settings`, which are all that can change a verdict and nothing else."""
+        readable = re.sub(r"[^\w.-]+", "-", name).strip("-.").encode()[:160].decode(errors="ignore")
+        return cls(project / f"{readable}-{digest(settings)[:10]}")
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Create the folder, and keep other processes out of it."""
+        lock = FileLock(self.path / ".lock")
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise InputError(f"Another process is already running in {self.path}.") from None
+        except OSError as error:
+            raise InputError(f"output_dir: can't write to {self.path}: {error.strerror}.") from None
+        try:
+            self._earlier_usage()  # Refuse a folder that can't be resumed before any call is made.
+            yield
+        finally:
+            lock.release()
+
+    def write(self, name: str, text: str) -> None:
+        replace_file(self.path / name, [text.encode()])
+
+    def write_json(self, name: str, value: object) -> None:
+        replace_file(self.path / name, [to_json(value, indent=2), b"\n"])
+
+    def read_json(self, name: str, kind: type[T]) -> T | None:
+        """One of the run's own files, or None if it has not been written."""
+        path = self.path / name
+        try:
+            return TypeAdapter(kind).validate_json(path.read_bytes()) if path.exists() else None
+        except ValidationError:
+            raise InputError(f"{path} is damaged. Delete it, and it is made again.") from None
+
+    def write_results(self, figures: Mapping[str, object], usage: Usage) -> dict[str, Any]:
+        """Write `results.json`, and return what it holds."""
+        total = self._earlier_usage() + usage
+        results = {"format": FORMAT, **figures, "usage": usage, "usage_total": total}
+        self.write_json("results.json", results)
+        return dict(json.loads(to_json(results)))
+
+    def _earlier_usage(self) -> Usage:
+        earlier = self.read_json("results.json", _EarlierResults)
+        if earlier and earlier.format > FORMAT:
+            raise InputError(f"{self.path} was written by a newer DualJudge. Upgrade to resume it.")
+        return earlier.usage_total if earlier else Usage()

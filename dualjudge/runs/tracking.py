@@ -1,0 +1,137 @@
+"""Keeping runs in MLflow. The run's own files come first, and hold everything that is logged."""
+
+import logging
+import os
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from urllib.parse import quote
+
+from filelock import FileLock
+from pydantic import validate_call
+
+from dualjudge.text import digest
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+_FOLDER_TAG = "dualjudge.folder"
+_TABLE = "records_table.json"
+
+
+@dataclass(frozen=True)
+class TrackedRun:
+    output_dir: Path
+    project: str
+    folder: Path
+    params: Mapping[str, object]
+    """The settings in the fingerprint. They never change, and MLflow's params can't."""
+    tags: Mapping[str, object]
+    """The other settings."""
+    metrics: Mapping[str, Any]
+    """Nested. Every number in it is logged, under its dotted path."""
+    table: Sequence[Mapping[str, object]]
+    finished: bool
+
+
+@runtime_checkable
+class Tracker(Protocol):
+    def log(self, run: TrackedRun) -> str | None:
+        """Create or update the entry of this run folder. Returns where it is kept."""
+        ...
+
+
+class NoTracking(Tracker):
+    def log(self, run: TrackedRun) -> None:
+        return None
+
+
+class MLflow(Tracker):
+    """The store at `uri`, or with none a SQLite store in the output folder."""
+
+    @validate_call
+    def __init__(self, uri: str | None = None) -> None:
+        if uri is not None and (
+            uri.startswith("file:") or not re.match(r"[\w+]+://|databricks", uri)
+        ):
+            raise ValueError("uri must look like sqlite:///mlflow.db or http://host:5000")
+        self.uri = uri
+
+    def log(self, run: TrackedRun) -> str:
+        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+        os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # Its own 7 take minutes.
+        from mlflow import MlflowClient
+
+        logging.getLogger("mlflow").setLevel(logging.ERROR)
+        store = run.output_dir / "mlflow.db"
+        uri = self.uri or f"sqlite:///{quote(store.resolve().as_posix(), safe='/: ')}"
+        # Two processes collide where they create the store, or an experiment, at once.
+        with FileLock(run.output_dir / ".mlflow.lock"):
+            client = MlflowClient(uri)
+            run_id = _run_id(client, run, served=uri.startswith(("http", "databricks")))
+        _update(client, run_id, run)
+        return self.uri or str(store)
+
+
+def _run_id(client: "MlflowClient", run: TrackedRun, served: bool) -> str:
+    experiment = client.get_experiment_by_name(run.project)
+    if experiment is None:
+        # Left to itself, a database keeps artifacts in ./mlruns. A server has its own place.
+        artifacts = None if served else (run.output_dir.resolve() / "mlartifacts").as_uri()
+        experiment_id = client.create_experiment(run.project, artifacts)
+    else:
+        experiment_id = experiment.experiment_id
+        if experiment.lifecycle_stage == "deleted":  # Its name stays taken.
+            client.restore_experiment(experiment_id)
+    name = run.folder.name
+    found = client.search_runs([experiment_id], f"tags.`{_FOLDER_TAG}` = '{name}'", max_results=1)
+    entry = (
+        found[0]
+        if found
+        else client.create_run(experiment_id, tags={_FOLDER_TAG: name}, run_name=name)
+    )
+    return str(entry.info.run_id)
+
+
+def _update(client: "MlflowClient", run_id: str, run: TrackedRun) -> None:
+    from mlflow.entities import Metric, Param, RunTag
+
+    now = int(time.time() * 1000)
+    client.log_batch(
+        run_id,
+        metrics=[
+            Metric(key, value, now, step=0)
+            for key, value in _flattened(run.metrics)
+            if isinstance(value, int | float)
+        ],
+        params=[Param(key, str(value)) for key, value in _flattened(run.params)],
+        tags=[RunTag(key, str(value)) for key, value in _flattened(run.tags)],
+    )
+    for path in sorted(run.folder.glob("[!.]*.*")):
+        client.log_artifact(run_id, str(path))
+    if run.table:
+        # `log_table` appends, so this writes the file that it would, and the tag that marks it.
+        rows = [list(row.values()) for row in run.table]
+        client.log_dict(run_id, {"columns": list(run.table[0]), "data": rows}, _TABLE)
+        client.set_tag(
+            run_id, "mlflow.loggedArtifacts", f'[{{"path": "{_TABLE}", "type": "table"}}]'
+        )
+    client.set_terminated(run_id, "FINISHED" if run.finished else "FAILED")
+
+
+def _flattened(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{_key(key)}.")
+        else:
+            yield f"{prefix}{_key(key)}", value
+
+
+def _key(name: str) -> str:
+    """A name that MLflow takes. Users' text may not be one, and two must not become the same."""
+    safe = re.sub(r"[^\w -]", "_", name)[:80]
+    return safe if safe == name else f"{safe}_{digest(name)[:6]}"

@@ -1,0 +1,52 @@
+"""`task=criteria`: write each category's rubric to a file that a person can edit, and stop."""
+
+from dataclasses import asdict
+
+from omegaconf import DictConfig
+
+from dualjudge.analysis import consistency_of
+from dualjudge.errors import InputError
+from dualjudge.judging import PerCategory
+from dualjudge.report import Terminal
+from dualjudge.tasks.experiment import Experiment, name_of
+from dualjudge.tasks.shared_rubrics import CRITERIA_FILE, prepare_rubrics
+from dualjudge.tasks.task import Outcome, Task
+
+
+class CriteriaTask(Task):
+    def run(self, cfg: DictConfig) -> Outcome:
+        experiment = Experiment.of(cfg)
+        evaluator, mode = experiment.evaluator, experiment.evaluator.mode
+        if not isinstance(mode, PerCategory) or mode.criteria_config:
+            raise InputError("task=criteria needs mode=category, with no mode.criteria_config.")
+        if not evaluator.aggregator.uses_rubric:
+            raise InputError(f"aggregator={name_of(evaluator.aggregator)} uses no criteria.")
+        name = [experiment.source.name, f"c{evaluator.steps.scales.comparison.top}"]
+        name += [name_of(evaluator.method), "criteria"]
+        with experiment.session.run(name, experiment.rubric_settings()) as run:
+            run.work(prepare_rubrics(experiment, run))
+            categories = {pair.category for pair in experiment.pairs}
+            written = categories & mode.rubrics.keys()
+            counts = {
+                "total": len(categories),
+                "written": len(written),
+                "failed": len(mode.failures),
+            }
+            cr = consistency_of(mode.rubrics.values())
+
+            def show(terminal: Terminal) -> None:
+                terminal.rubrics(mode.rubrics, cr, mode.failures)
+                if written:
+                    path = run.folder.path / CRITERIA_FILE
+                    terminal.fact(
+                        "Next",
+                        f"edit {path}\nand judge with mode=category mode.criteria_config=THAT_FILE",
+                    )
+
+            return run.finish(
+                figures={"counts": counts, "cr": cr, "failures": mode.failures},
+                show=show,
+                metrics={"counts": counts, "cr": cr and asdict(cr)},
+                table=[],
+                complete=written == categories,
+            )

@@ -1,0 +1,100 @@
+"""From Hydra's config to typed objects, with one plain message for whatever is wrong in it."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from hydra.errors import InstantiationException
+from hydra.utils import instantiate
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+from pydantic import AfterValidator, BaseModel, StrictInt, ValidationError, field_validator
+
+from dualjudge.errors import InputError, explain
+from dualjudge.judging import Orders
+
+T = TypeVar("T")
+
+GROUPS = ("task", "provider", "data", "scale", "mode", "method", "aggregator", "tracking")
+
+_SECRET_KEY = re.compile(r"(^|_)(key|token|secret|password)$", re.IGNORECASE)
+_URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=[?&])[^\s]*=[^\s]*")
+
+_UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
+
+
+class Settings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
+    """The top-level keys."""
+
+    project: str
+    output_dir: _UserPath
+    seed: StrictInt
+    orders: Orders
+    cache: bool
+    prompts: _UserPath | None
+
+    @field_validator("project")
+    @classmethod
+    def _names_a_folder(cls, project: str) -> str:
+        reserved = project.startswith(("cache.sqlite", "mlflow.db", "mlartifacts"))
+        if reserved or not re.fullmatch(r"\w([\w .-]{0,78}\w)?", project):
+            raise ValueError(
+                f"{project!r} can't name a project's folder. Use up to 80 letters and digits, "
+                "with spaces, dots, - or _ between them"
+            )
+        return project
+
+    @classmethod
+    def of(cls, config: Mapping[str, Any]) -> "Settings":
+        try:
+            return cls.model_validate({k: v for k, v in config.items() if k not in GROUPS})
+        except ValidationError as error:
+            raise InputError(f"{explain(error)}.") from None
+
+
+def resolved(cfg: DictConfig) -> dict[str, Any]:
+    """The config as plain values, with every interpolation filled in."""
+    try:
+        config: Any = OmegaConf.to_container(cfg, resolve=True, throw_on_missing=True)
+    except MissingMandatoryValue as error:
+        raise InputError(f"{error.full_key} needs a value: add {error.full_key}=...") from None
+    except OmegaConfBaseException as error:
+        raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
+    return dict(config)
+
+
+def build(cfg: DictConfig, group: str, kind: type[T]) -> T:
+    """The object that a group's `_target_` makes."""
+    try:
+        built = instantiate(cfg.get(group), _convert_="all")
+    except InstantiationException as error:
+        match error.__cause__:
+            case InputError() as cause:
+                raise cause from None
+            case ValidationError() as cause:
+                raise InputError(f"{explain(cause, group)}.") from None
+            case ImportError():
+                raise InputError(
+                    f"{group}: can't import {cfg[group]._target_}. Check the name, and that its "
+                    f"module is installed or on PYTHONPATH. ({error.__cause__.__cause__})"
+                ) from None
+            case cause:
+                raise InputError(f"{group}: {cause or error}") from None
+    if not isinstance(built, kind):
+        raise InputError(f"{group} needs a _target_ that builds a {kind.__name__}.")
+    return built
+
+
+def without_secrets(value: Any) -> Any:
+    """A config that is safe to save, even where a user's own YAML reads a key into it."""
+    if isinstance(value, dict):
+        return {
+            key: "***" if item and _SECRET_KEY.search(str(key)) else without_secrets(item)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [without_secrets(item) for item in value]
+    if isinstance(value, str) and "://" in value:
+        return _URL_SECRETS.sub(lambda m: "***@" if m[0].endswith("@") else "***", value)
+    return value

@@ -1,0 +1,71 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from dualjudge import cli
+from dualjudge.llm import OpenAICompatible
+from tests.support.judge_server import JudgeServer
+from tests.support.runs import Result, server_settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """An empty working folder, and none of the developer's own keys or servers."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "100")
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "MLFLOW_TRACKING", "FORCE_COLOR")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")  # Tests import MLflow themselves.
+    monkeypatch.setenv("MLFLOW_MODEL_CATALOG_URI", "")
+
+
+@pytest.fixture
+def server():
+    with JudgeServer() as server:
+        yield server
+
+
+@pytest.fixture
+def provider(server):
+    return OpenAICompatible(model="fake", base_url=server.url)
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs the command line in this process, with exactly the arguments given."""
+
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["dualjudge", *map(str, arguments)])
+        try:
+            cli.main()
+            status = 0
+        except SystemExit as exit_:
+            status = exit_.code
+        return Result(status, *capsys.readouterr())
+
+    return command
+
+
+@pytest.fixture
+def run(command, server):
+    """`command`, against the fake judge and with no tracking unless the arguments ask for it."""
+
+    def run(*arguments):
+        return command(*server_settings(server, *arguments))
+
+    return run
+
+
+@pytest.fixture
+def public_data():
+    folder = os.environ.get("DUALJUDGE_TEST_DATA")
+    if not folder:
+        pytest.skip("DUALJUDGE_TEST_DATA names no folder with judgebench/ and llmbar/")
+    return Path(folder)

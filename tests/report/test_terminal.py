@@ -1,0 +1,47 @@
+import re
+
+from tests.support.runs import data_file, rows
+
+
+def has_row(out, *cells):
+    return re.search(r"^" + r" +".join(map(re.escape, cells)) + r" *$", out, re.M)
+
+
+def test_few_pairs_cannot_be_told_from_chance(run):
+    result = run(*data_file(rows(4)))
+    assert "4 of 4 pairs scored." in result.out
+    assert "right on 4 of 4 labelled pairs, which can't be told from chance" in result.out
+    assert has_row(result.out, "dual", "100.0%", "39.8% to 100.0%", "can't tell", "2 / 2 / 0")
+    assert has_row(result.out, "y", "2/2", *["100.0%"] * 4, "15.8% to 100.0%")
+    assert "4 rubrics: 100% passed, 0% repaired, 0% regenerated" in result.out
+    assert "24 made, 0 from the cache; 2,400 tokens in, 240 out; cost unknown" in result.out
+    assert "4/4" in result.err, "the progress bar"
+
+
+def test_enough_pairs_can(run):
+    assert "right on 8 of 8 labelled pairs, better than chance." in run(*data_file(rows(8))).out
+
+
+def test_with_no_labels_it_reports_win_rates(run):
+    out = run(*data_file([{**row, "label": None} for row in rows(16)[::2]])).out
+    assert "A wins 8 and B wins 0: A is ahead." in out
+    assert has_row(out, "dual", "100.0%", "63.1% to 100.0%", "0.0%", "0.0%")
+    assert "accuracy" not in out
+
+
+def test_a_run_that_scored_nothing_shows_no_figure(run, server):
+    server.script = lambda call: "Hmm."
+    out = run().out
+    assert "0 of 8 pairs scored, 8 failed." in out
+    assert "%" not in out
+
+
+def test_users_text_is_neither_markup_nor_an_escape(run):
+    out = run(*data_file(rows(4, categories=["[/bold] :smile:", "\x1b[2Jgone"]))).out
+    assert "[/bold] :smile:" in out
+    assert "\x1b" not in out
+
+
+def test_many_categories_are_cut_short_and_it_says_so(run):
+    data = [{**row, "category": row["id"]} for row in rows(25)]
+    assert "and 5 more in results.json" in run(*data_file(data), "aggregator=direct").out

@@ -1,0 +1,123 @@
+"""Every option of every group, and every two options together."""
+
+import json
+from itertools import combinations, product
+from pathlib import Path
+
+import pytest
+import yaml
+
+from dualjudge.cli import CONF
+from dualjudge.llm import Local, OpenAI
+from tests.support.runs import data_file, rows
+
+OPTIONS = {
+    "task": ["judge", "criteria"],
+    "provider": ["openai", "openai_compatible", "local"],
+    "data": ["sample", "file", "judgebench"],
+    "scale": ["1-10", "1-5"],
+    "mode": ["per_sample", "category"],
+    "method": ["batch", "sequential"],
+    "aggregator": ["dual", "fuzzy", "crisp", "direct"],
+    "tracking": ["none", "mlflow"],
+    "orders": ["both", "one"],
+}
+# These are refused with a message, which test_cli.py checks.
+REFUSED = [{"task=criteria", "mode=per_sample"}, {"task=criteria", "aggregator=direct"}]
+
+CHOICES = [[f"{group}={option}" for option in options] for group, options in OPTIONS.items()]
+EVERY_TWO = {frozenset(two) for a, b in combinations(CHOICES, 2) for two in product(a, b)} - set(
+    map(frozenset, REFUSED)
+)
+
+
+def allowed(choices):
+    return not any(refused <= set(choices) for refused in REFUSED)
+
+
+def covering():
+    """Few combinations, among which every two options meet."""
+    unmet, chosen = set(EVERY_TWO), []
+    candidates = [c for c in product(*CHOICES) if allowed(c)]
+    while unmet:
+        best = max(candidates, key=lambda c: sum(frozenset(t) in unmet for t in combinations(c, 2)))
+        unmet -= set(map(frozenset, combinations(best, 2)))
+        chosen.append(best)
+    return chosen
+
+
+def test_the_list_of_options_is_whole():
+    on_disk = {(path.parent.name, path.stem) for path in CONF.glob("*/*.yaml")}
+    listed = {(group, option) for group, options in OPTIONS.items() for option in options}
+    assert {(group, option) for group, option in on_disk if group != "experiment"} <= listed
+
+
+@pytest.mark.parametrize(
+    "choices",
+    [
+        pytest.param(c, id=" ".join(c), marks=[pytest.mark.embedded] * ("provider=local" in c))
+        for c in covering()
+    ],
+)
+def test_options_work_together(command, server, monkeypatch, choices):
+    chosen = dict(choice.split("=") for choice in choices)
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up")
+    embedded = chosen["provider"] == "local"
+    settings = ["provider.model=fake", f"provider.base_url={server.url}", "data.max_samples=2"]
+    if embedded:
+        settings = ["provider.model=HuggingFaceTB/SmolLM2-135M-Instruct", "provider.dtype=float32"]
+        settings += ["provider.reason_words=0", "data.max_samples=1"]
+    if chosen["data"] != "sample":
+        settings.append(data_file(rows(2))[1])
+
+    result = command(*choices, *settings)
+
+    assert result.status == 0, result
+    assert Path("outputs/mlflow.db").exists() == (chosen["tracking"] == "mlflow")
+    assert "not tracked" not in result.out
+    uses_rubric, uses_direct = (
+        chosen["aggregator"] != "direct",
+        chosen["aggregator"] in ("dual", "direct"),
+    )
+    categories = 3 if chosen["data"] == "sample" else 1
+    shared = chosen["mode"] == "category" and uses_rubric
+    criteria = result.folder / "criteria_config.json"
+    assert criteria.exists() == shared
+    if shared:
+        assert len(json.loads(criteria.read_text())["categories"]) == categories
+    pairs = 0 if chosen["task"] == "criteria" else 1 if embedded else 2
+    rubrics = categories if shared else pairs * uses_rubric
+    orders = 2 if chosen["orders"] == "both" else 1
+    calls = rubrics * (2 if chosen["method"] == "batch" else 4)
+    calls += pairs * orders * (uses_rubric + uses_direct)
+    usage = result.results["usage"]
+    assert usage["calls"] + usage["cached"] == calls
+    if not pairs:
+        return
+    arms = (
+        ["crisp", "fuzzy", "direct", "dual"]
+        if chosen["aggregator"] == "dual"
+        else [chosen["aggregator"]]
+    )
+    assert list(result.results["arms"]) == arms
+    assert result.results["counts"]["scored"] == pairs
+    if chosen["data"] != "sample" and not embedded:
+        assert {arm["accuracy"] for arm in result.results["arms"].values()} == {1}
+
+
+@pytest.mark.parametrize("scoring", ["1-5", "1-10"])
+@pytest.mark.parametrize("comparison", ["1-5", "1-9"])
+def test_the_four_mixes_of_scales_mean_the_same(run, server, scoring, comparison):
+    result = run(*data_file(rows(1)), f"scale.scoring={scoring}", f"scale.comparison={comparison}")
+    tops = {call.step: f"1-{call.top}" for call in server.calls if call.step != "criteria"}
+    assert tops == {"direct": scoring, "weights": comparison, "comparison": comparison}
+    verdicts = result.records["p0"]["verdicts"]
+    ratio = 9 ** (5 / 9)
+    assert verdicts["direct"]["margin"] == pytest.approx(5 / 9)
+    assert verdicts["crisp"]["margin"] == pytest.approx((ratio - 1) / (ratio + 1))
+
+
+@pytest.mark.parametrize(("option", "kind"), [("local", Local), ("openai", OpenAI)])
+def test_python_and_the_command_line_have_the_same_defaults(command, option, kind):
+    shown = command(f"provider={option}", "--cfg=job", "--resolve", "--package=provider").out
+    assert yaml.safe_load(shown) == {"_target_": f"dualjudge.llm.{kind.__name__}", **vars(kind())}

@@ -1,0 +1,114 @@
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from dualjudge.tasks.settings import without_secrets
+from tests.support.runs import data_file, rows
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("scale=1-7", "There is no scale=1-7. The options are 1-10, 1-5."),
+        ("data.max_sample=3", "There is no setting data.max_sample"),
+        ("colour=red", "There is no setting colour"),
+        ("+colour=red", "colour is not a known key"),
+        ("+provider.colour=red", "provider.colour is not a known key"),
+        ("+method.colour=red", "method"),
+        ("scale=1-5,1-10", "Add -m to sweep"),
+        ("pairs.jsonl", "key=value"),
+        ("scale.comparison=1-10", "scale.comparison: should be '1-9' or '1-5', not '1-10'"),
+        ("orders=three", "orders: should be 'both' or 'one'"),
+        ("seed=x", "seed: should be a valid integer"),
+        ("data.max_samples=0", "data.max_samples: should be greater than or equal to 1"),
+        ("data.encoding=klingon", "data.encoding: 'klingon' is not a text encoding"),
+        ("provider.concurrency=0", "provider.concurrency"),
+        ("provider.base_url=localhost:8000", "must look like http://"),
+        ("provider.base_url=http://me:secret@127.0.0.1/v1", "must hold no password"),
+        ("provider.model='${nowhere}'", "provider.model"),
+        ("+provider.api_key=secret", "Put it in a variable"),
+        ("provider=openai", "OPENAI_API_KEY"),
+        ("aggregator.max_weight=2", "aggregator.max_weight"),
+        ("aggregator._target_=no.Such", "can't import no.Such"),
+        ("aggregator._target_=dualjudge.judging.Scales", "aggregator"),
+        ("~mode", "mode needs a _target_"),
+        ("project=../elsewhere", "can't name a project's folder"),
+        ("data=file", "data.path needs a value"),
+        ("data=file data.path=absent.jsonl", "Can't read absent.jsonl: No such file"),
+        ("data=file data.path=.", "Is a directory"),
+        ("data=file data.path=empty.jsonl", "empty.jsonl holds no pairs"),
+        ("data=file data.path=bad.jsonl data.max_samples=1", "bad.jsonl, line 9: the label"),
+        ("data=judgebench data.split=llama", "data.split: should be 'gpt', 'claude' or 'all'"),
+        ("mode=category mode.criteria_config=absent.json", "Can't read absent.json"),
+        ("prompts=absent", "prompts: absent is not a folder"),
+        ("output_dir=bad.jsonl", "bad.jsonl"),
+        ("output_dir=bad.jsonl cache=false", "output_dir: can't write"),
+        ("tracking=mlflow tracking.uri=mlruns", "uri must look like"),
+        ("task=criteria mode=per_sample", "task=criteria needs mode=category"),
+        ("task=criteria aggregator=direct", "uses no criteria"),
+    ],
+)
+def test_a_mistake_gets_one_plain_line_before_any_call(run, server, arguments, cause):
+    data_file([], "empty.jsonl")
+    data_file([*rows(8), {**rows(9)[8], "label": "C"}], "bad.jsonl")
+    result = run(*shlex.split(arguments))
+    assert (result.status, result.out, server.calls) == (1, "", [])
+    (line,) = result.err.splitlines()
+    assert cause in line
+    assert "secret" not in line
+    assert not Path("outputs/default").exists()
+
+
+@pytest.mark.parametrize("name", ["pairs (1).jsonl", "a=b.jsonl", "données.jsonl", "a,b.jsonl"])
+def test_an_awkward_file_name_is_shown_with_the_quoting_that_works(run, name):
+    data = data_file(rows(1), name)
+    refused = run(*data)
+    assert refused.status == 1
+    (quoted,) = shlex.split(refused.err[refused.err.index("'data.path=") :])
+    assert run(data[0], quoted).status == 0
+
+
+def test_a_sweep_goes_on_past_a_job_that_fails_and_ends_non_zero(run):
+    result = run("-m", "data.max_samples=1", "seed=x,1")
+    assert (result.status, len(result.folders)) == (1, 1)
+
+
+def test_the_ready_made_sweep_covers_scales_and_modes(run):
+    result = run("experiment=judgebench_sweep", data_file(rows(2))[1])
+    assert result.status == 0
+    assert {folder.parent.name for folder in result.folders} == {"judgebench"}
+    swept = {tuple(folder.name.split("-")[3:5]) for folder in result.folders}
+    assert swept == {(s, m) for s in ("s5c5", "s10c9") for m in ("category", "per_sample")}
+
+
+def test_help_lists_the_options_and_loads_nothing_heavy():
+    done = subprocess.run(
+        [
+            sys.executable,
+            "-X",
+            "importtime",
+            "-c",
+            "from dualjudge.cli import main; main()",
+            "--help",
+        ],
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0
+    assert "aggregator: crisp, direct, dual, fuzzy" in done.stdout
+    assert "hydra" in done.stderr
+    assert not any(name in done.stderr for name in ("numpy", "pydantic", "litellm", "mlflow"))
+
+
+def test_a_saved_config_holds_no_secret():
+    config = {
+        "p": {"api_key": "s", "api_key_env": "NAME", "max_tokens": 9},
+        "uri": "db://me:s@h/x?t=s",
+    }
+    assert without_secrets(config) == {
+        "p": {"api_key": "***", "api_key_env": "NAME", "max_tokens": 9},
+        "uri": "db://***@h/x?***",
+    }
