@@ -1,0 +1,69 @@
+"""The manual's examples, run as they are written."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from dualjudge.judging import read_criteria
+from tests.support.runs import ROOT, Result, server_settings
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.S | re.M)
+
+
+@pytest.mark.parametrize("code", blocks("README.md", "python") + blocks("docs/python.md", "python"))
+def test_python_examples(server, monkeypatch, capsys, code):
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    exec(code, {})
+    assert server.calls
+    assert capsys.readouterr().out
+
+
+def test_a_user_adds_an_aggregator_a_mode_and_a_provider_with_no_registry(server):
+    page = "docs/extending.md"
+    for block in blocks(page, "python") + blocks(page, "yaml"):
+        path = Path(block.splitlines()[0].removeprefix("# "))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(block)
+
+    def run(arguments):
+        environment = {
+            **os.environ,
+            "PYTHONPATH": ".",
+            "GATEWAY_URL": f"{server.url}/chat/completions",
+        }
+        program = [sys.executable, ROOT / "run.py", *arguments]
+        return Result(0, subprocess.check_output(program, env=environment, text=True), "")
+
+    own_method, own_judge = (shlex.split(line)[2:] for line in blocks(page, "sh"))
+    result = run(server_settings(server, *own_method))
+    assert "briefed-batch-cautious" in result.folder.name
+    assert list(result.results["arms"]) == ["fuzzy", "direct", "cautious"]
+    assert server.calls[0].block("question").startswith("Asked by a child: ")
+    assert run([*own_judge, "tracking=none"]).results["counts"]["scored"] == 8
+    assert server.calls[-1].body["model"] == "house-judge"
+
+
+def test_the_example_criteria_file():
+    (text,) = blocks("docs/configuration.md", "json")
+    Path("criteria.json").write_text(text)
+    assert read_criteria(Path("criteria.json"))["math"].weights == (0.75, 0.25)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
