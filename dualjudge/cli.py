@@ -1,5 +1,6 @@
 """The command line: composes the config, runs a task, and turns errors into messages."""
 
+import io
 import os
 import re
 import shlex
@@ -38,6 +39,8 @@ class Ended(BaseException):
 
 def main() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises its errors, and doesn't print them.
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack a category's letters.
+        sys.stdout.reconfigure(errors="replace")
     for argument in sys.argv[1:]:
         if re.match(r"[^=]*api_?key=", argument, re.IGNORECASE):
             _say("A key on the command line would be saved with the run. Put it in a variable, "

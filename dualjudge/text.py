@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import unicodedata
 from pathlib import Path
 
 from dualjudge.errors import InputError
@@ -15,6 +16,12 @@ def digest(*parts: object) -> str:
 def well_formed(text: str) -> str:
     """Replace the lone surrogates that JSON can carry and UTF-8 can't."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def name_key(name: str) -> str:
+    """What is left of a name when letter case, width, spacing and emphasis don't count."""
+    plain = unicodedata.normalize("NFKC", name).casefold().replace("_", " ")
+    return " ".join(plain.strip().removeprefix("**").removesuffix("**").split())
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

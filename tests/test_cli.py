@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from dualjudge.tasks.settings import without_secrets
-from tests.support.runs import data_file, rows
+from tests.support.runs import ROOT, data_file, rows, server_settings
 
 
 @pytest.mark.parametrize(
@@ -82,6 +82,12 @@ def test_the_ready_made_sweep_covers_scales_and_modes(run):
     assert {folder.parent.name for folder in result.folders} == {"judgebench"}
     swept = {tuple(folder.name.split("-")[3:5]) for folder in result.folders}
     assert swept == {(s, m) for s in ("s5c5", "s10c9") for m in ("category", "per_sample")}
+
+
+def test_a_terminal_that_lacks_a_letter_still_gets_its_summary(server, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    arguments = server_settings(server, *data_file(rows(4, categories=["数学", "café"])))
+    assert b"caf?" in subprocess.check_output([sys.executable, ROOT / "run.py", *arguments])
 
 
 def test_help_lists_the_options_and_loads_nothing_heavy():

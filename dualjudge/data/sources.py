@@ -11,7 +11,7 @@ from pydantic.dataclasses import dataclass
 
 from dualjudge.data.columns import Columns, to_pairs
 from dualjudge.data.hub import hub_rows
-from dualjudge.data.pairs import Pair
+from dualjudge.data.pairs import Pair, with_one_spelling
 from dualjudge.data.readers import Row, read_rows
 from dualjudge.errors import InputError
 
@@ -67,7 +67,7 @@ class Source:
 
     def pairs(self) -> Iterator[Pair]:
         """Every pair, whatever `max_samples` says: `spread_sample` makes that cut."""
-        return to_pairs(self.rows(), self.columns)
+        return with_one_spelling(list(to_pairs(self.rows(), self.columns)))
 
 
 @dataclass(config=_STRICT)

@@ -11,8 +11,9 @@ from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, Valid
 from dualjudge.ahp import Judgment, Scale
 from dualjudge.errors import explain
 from dualjudge.judging.records import Comparison, DirectScores
-from dualjudge.judging.rubric import Criterion, name_key
+from dualjudge.judging.rubric import Criterion
 from dualjudge.llm import Reply, Schema, Unreadable, read_answer
+from dualjudge.text import name_key
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)

@@ -1,21 +1,45 @@
 """`criteria_config.json`: each category's rubric, in a form that a person can edit."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, StringConstraints, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    Field,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from dualjudge.ahp import CR_LIMIT
 from dualjudge.errors import InputError, explain
-from dualjudge.judging.rubric import Criterion, Rubric, name_key
-from dualjudge.text import read_text
+from dualjudge.judging.rubric import Criterion, Rubric
+from dualjudge.text import name_key, read_text
 
-_Amount = Annotated[float, Field(ge=0, le=1e12)]
+_Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-class _Entry(BaseModel, extra="forbid"):
+class _Part(BaseModel):
+    @model_validator(mode="before")
+    @classmethod
+    def _as_typed(cls, given: object) -> object:
+        """Keys of a person's own are ignored, unless one looks like a slip for a real key."""
+        if not isinstance(given, dict):
+            return given
+        values = {key.strip().lower(): value for key, value in given.items() if value is not None}
+        absent = cls.model_fields.keys() - values.keys()
+        for key in values.keys() - cls.model_fields.keys():
+            if meant := get_close_matches(key, absent, cutoff=0.8):
+                raise ValueError(f"{key!r} is not a known key. Write {meant[0]!r}")
+        return values
+
+
+class _Entry(_Part):
     name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     description: str = ""
     weight: _Amount
@@ -26,7 +50,7 @@ class _Entry(BaseModel, extra="forbid"):
         return self.weight if self.fuzzy_weight is None else self.fuzzy_weight
 
 
-class _Category(BaseModel, extra="forbid"):
+class _Category(_Part):
     criteria: Annotated[list[_Entry], Field(min_length=1)]
     cr: _Amount = 0.0
     cr_repaired: _Amount | None = None
@@ -41,8 +65,8 @@ class _Category(BaseModel, extra="forbid"):
         return entries
 
 
-class _File(BaseModel):
-    format: Literal[1] = 1
+class _File(_Part):
+    format: Annotated[int, Field(ge=1, le=1)] = 1
     categories: Annotated[dict[str, _Category], Field(min_length=1)]
 
 
@@ -65,12 +89,10 @@ def format_criteria(rubrics: Mapping[str, Rubric]) -> str:
 
 
 def _without_repeats(items: list[tuple[str, Any]]) -> dict[str, Any]:
-    mapping = {}
-    for key, value in items:
-        if key in mapping:
+    for key, count in Counter(name_key(key) for key, _ in items).items():
+        if count > 1:
             raise ValueError(f"{key!r} stands twice in one object")
-        mapping[key] = value
-    return mapping
+    return dict(items)
 
 
 def _rubric(name: str, category: _Category) -> Rubric:
@@ -97,4 +119,5 @@ def _category(rubric: Rubric) -> _Category:
 
 
 def _normalised(weights: Sequence[float]) -> tuple[float, ...]:
-    return tuple(weight / sum(weights) for weight in weights)
+    scaled = [weight / max(weights) for weight in weights]  # Their own sum could overflow.
+    return tuple(weight / sum(scaled) for weight in scaled)

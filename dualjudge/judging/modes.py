@@ -13,6 +13,7 @@ from dualjudge.data import ANY_CATEGORY, Pair, shuffled
 from dualjudge.errors import InputError, JudgeError
 from dualjudge.judging.criteria_file import read_criteria
 from dualjudge.judging.rubric import Rubric
+from dualjudge.text import name_key
 
 WriteRubric = Callable[[Sequence[str]], Awaitable[Rubric]]
 """Has the judge write and weigh criteria for some questions."""
@@ -53,17 +54,19 @@ class PerCategory(Mode):
         self.samples_per_category = samples_per_category
         self.rubrics = read_criteria(criteria_config.expanduser()) if criteria_config else {}
         self.failures: dict[str, str] = {}
+        self._in_file = {name_key(name): rubric for name, rubric in self.rubrics.items()}
 
     def rubric_of(self, category: str) -> Rubric | None:
         """The rubric in hand for a category. In a file, `all` serves any that has no entry."""
         if category in self.rubrics or not self.criteria_config:
             return self.rubrics.get(category)
-        if ANY_CATEGORY not in self.rubrics:
+        rubric = self._in_file.get(name_key(category)) or self._in_file.get(ANY_CATEGORY)
+        if rubric is None:
             raise InputError(
                 f"{self.criteria_config} has no criteria for the category {category!r}. "
                 f"Add them, or add a category {ANY_CATEGORY!r} to serve any that has none."
             )
-        return self.rubrics[ANY_CATEGORY]
+        return rubric
 
     async def prepare(self, pairs: Sequence[Pair], write: WriteRubric, seed: int) -> None:
         questions = defaultdict(list)

@@ -12,11 +12,6 @@ class Criterion:
     description: str = ""
 
 
-def name_key(name: str) -> str:
-    """What is left of a criterion's name when case, spacing and emphasis don't count."""
-    return " ".join(name.casefold().replace("_", " ").replace("*", " ").split())
-
-
 @dataclass(frozen=True)
 class Rubric:
     """Both kinds of weight are in the order of `criteria`, and sum to 1."""

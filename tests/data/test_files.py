@@ -90,6 +90,12 @@ def test_labels(read, label, written):
     assert {read([{**ROW, "label": text}])[0].label for text in written} == {label}
 
 
+def test_a_category_typed_in_two_ways_is_one(read):
+    typed = ["MATH ", "Math", "Math", "math", "C", "C++"]
+    pairs = read([{**ROW, "id": i, "category": name} for i, name in enumerate(typed)])
+    assert [pair.category for pair in pairs] == [*["Math"] * 4, "C", "C++"]
+
+
 def test_a_missing_id_comes_from_the_text_alone(read):
     one, two = ({"question": q, "response_a": "a", "response_b": "b"} for q in "12")
     ids = [pair.id for pair in read([one, two])]

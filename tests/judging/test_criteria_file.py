@@ -28,6 +28,13 @@ def test_a_file_written_by_hand_needs_only_names_and_weights(file):
     assert (rubric.cr, rubric.consistent) == (0, True)
 
 
+def test_a_file_as_people_type_it_reads_as_the_clean_one(file):
+    typed = [{"Name": " Right", "WEIGHT": "3", "description": None, "note": "Mine"}, TWO[1]]
+    assert read_criteria(file({**holding(typed), "format": "1"})) == read_criteria(
+        file(holding(TWO))
+    )
+
+
 def test_what_is_written_reads_back_the_same(file):
     criteria = [
         {**TWO[0], "fuzzy_weight": 1, "description": "正しい"},
@@ -44,7 +51,7 @@ def test_all_serves_a_category_with_no_entry_and_nothing_else_does(file):
         PerCategory(file(content)).rubric_of("law")
     content["categories"]["all"] = {"criteria": TWO[:1]}
     mode = PerCategory(file(content))
-    assert [len(mode.rubric_of(name).criteria) for name in ("math", "law")] == [2, 1]
+    assert [len(mode.rubric_of(name).criteria) for name in ("math", "Math", "law")] == [2, 2, 1]
 
 
 @pytest.mark.parametrize(
@@ -57,7 +64,7 @@ def test_all_serves_a_category_with_no_entry_and_nothing_else_does(file):
         ({**holding(TWO), "format": 2}, "format"),
         (holding([]), "categories.math.criteria"),
         (holding([{"name": "Right"}]), "criteria.0.weight is missing"),
-        (holding([{**TWO[0], "fuzzy_wieght": 1}]), "fuzzy_wieght is not a known key"),
+        (holding([{**TWO[0], "fuzzy_wieght": 1}]), "Write 'fuzzy_weight'"),
         (holding([{"name": "Right", "weight": -1}]), "greater than or equal to 0"),
         (holding([{"name": "Right", "weight": float("nan")}]), "weight"),
         (holding([{"name": "Right", "weight": 0}]), "must be above 0"),
