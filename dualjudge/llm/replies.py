@@ -15,11 +15,15 @@ _REASONING_END = re.compile(
 )
 _LANDMARK = re.compile(
     r"""(?P<object>\{\s*(?:["']|//|\w+:))"""
-    rf"|(?P<reasoning>^[ \t]*(?:<{_REASONING_TAG}>|\[THINK\])|<\|channel\|>analysis)"
+    rf"|(?P<reasoning>(?<![`'\"])(?:<{_REASONING_TAG}>|\[THINK\])|<\|channel\|>analysis)"
     rf"|{_REASONING_END.pattern}",
-    re.IGNORECASE | re.MULTILINE,
+    re.IGNORECASE,
 )
 _STRAY_SCORE = re.compile(r"""["']score\w*["']\s*:\s*["']?\d""", re.IGNORECASE)
+_AFTERTHOUGHT = re.compile(
+    r"""\{\s*["']?(?:reason|score|criteria|comparisons|judgments)|\bscore_\w+\W{1,5}\d""",
+    re.IGNORECASE,
+)
 
 
 class Unreadable(Exception):
@@ -32,10 +36,12 @@ def read_answer(reply: Reply, keys: Collection[str], read: Callable[[dict[str, A
         raise Unreadable("it was cut off before its end")
     if not reply.text.strip():
         raise Unreadable("it was empty")
-    objects, rest = _split(reply.text)
-    if _STRAY_SCORE.search(rest):
-        # Whatever did parse may be a draft, or a quotation from a response.
+    objects, around = _split(reply.text)
+    # In either case what did parse may be a draft, or a quotation from a response.
+    if any(map(_STRAY_SCORE.search, around)):
         raise Unreadable("it gives a score in JSON that is broken or unfinished")
+    if objects and _AFTERTHOUGHT.search(around[-1]):
+        raise Unreadable("it goes on to a second answer that is broken or unfinished")
     answers = [read(found) for outer in objects for found in _having(keys, outer)]
     if not answers:
         wanted = " and ".join(f'"{key}"' for key in keys)
@@ -45,30 +51,33 @@ def read_answer(reply: Reply, keys: Collection[str], read: Callable[[dict[str, A
     return answers[-1]
 
 
-def _split(text: str) -> tuple[list[dict[str, Any]], str]:
-    """The JSON objects that follow the model's reasoning, and the text around them.
+def _split(text: str) -> tuple[list[dict[str, Any]], list[str]]:
+    """The JSON objects that follow the model's reasoning, and the stretches of text around them.
 
     One pass from the left, so that a reasoning tag quoted inside an object is only text.
     """
     objects: list[dict[str, Any]] = []
-    rest: list[str] = []
+    around: list[str] = []
+    stretch: list[str] = []
     position = 0
     while landmark := _LANDMARK.search(text, position):
-        rest.append(text[position : landmark.start()])
+        stretch.append(text[position : landmark.start()])
         if landmark["object"]:
             found, position = parse_object(text, landmark.start())
             if found is None:
-                rest.append(text[landmark.start() : position])
+                stretch.append(text[landmark.start() : position])
             else:
                 objects.append(found)
+                around.append("".join(stretch))
+                stretch = []
         elif landmark["reasoning"]:
             end = _REASONING_END.search(text, landmark.end())
             if end is None:
                 raise Unreadable("its reasoning never ends")
             position = end.end()
         else:  # An end with no start: the chat template opened the reasoning.
-            objects, rest, position = [], [], landmark.end()
-    return objects, "".join(rest) + text[position:]
+            objects, around, stretch, position = [], [], [], landmark.end()
+    return objects, [*around, "".join(stretch) + text[position:]]
 
 
 def _having(keys: Collection[str], candidate: dict[str, Any]) -> Iterator[dict[str, Any]]:
