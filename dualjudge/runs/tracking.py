@@ -1,10 +1,14 @@
 """Keeping runs in MLflow. The run's own files come first, and hold everything that is logged."""
 
+import json
 import logging
+import math
 import os
 import re
+import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
@@ -17,6 +21,7 @@ from dualjudge.text import digest
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from mlflow.entities import Run
 
 _FOLDER_TAG = "dualjudge.folder"
 _TABLE = "records_table.json"
@@ -35,6 +40,8 @@ class TrackedRun:
     """Nested. Every number in it is logged, under its dotted path."""
     table: Sequence[Mapping[str, object]]
     finished: bool
+    seconds: float
+    """How long this invocation took."""
 
 
 @runtime_checkable
@@ -69,45 +76,59 @@ class MLflow(Tracker):
         logging.getLogger("mlflow").setLevel(logging.ERROR)
         store = run.output_dir / "mlflow.db"
         uri = self.uri or f"sqlite:///{quote(store.resolve().as_posix(), safe='/: ')}"
+        # Left to itself, a database keeps artifacts in ./mlruns. A server has a place of its own.
+        artifacts = (run.output_dir.resolve() / "mlartifacts").as_uri()
         # Two processes collide where they create the store, or an experiment, at once.
         with FileLock(run.output_dir / ".mlflow.lock"):
             client = MlflowClient(uri)
-            run_id = _run_id(client, run, served=uri.startswith(("http", "databricks")))
-        _update(client, run_id, run)
+            if self.uri is None:
+                _follow_move(store, artifacts)
+            served = uri.startswith(("http", "databricks"))
+            entry = _entry(client, run, None if served else artifacts)
+        _update(client, entry, run)
         return self.uri or str(store)
 
 
-def _run_id(client: "MlflowClient", run: TrackedRun, served: bool) -> str:
+def _follow_move(store: Path, artifacts: str) -> None:
+    """MLflow keeps absolute paths, and has no call to change them when the folder has moved."""
+    with closing(sqlite3.connect(store, timeout=60)) as db, db:
+        moved = db.execute(
+            "SELECT DISTINCT artifact_location FROM experiments "
+            "WHERE artifact_location LIKE 'file:%/mlartifacts' AND artifact_location != ?",
+            [artifacts],
+        )
+        for (old,) in moved.fetchall():
+            for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
+                db.execute(
+                    f"UPDATE {table} SET {column} = replace({column}, ?, ?)", [old, artifacts]
+                )
+
+
+def _entry(client: "MlflowClient", run: TrackedRun, artifacts: str | None) -> "Run":
     experiment = client.get_experiment_by_name(run.project)
     if experiment is None:
-        # Left to itself, a database keeps artifacts in ./mlruns. A server has its own place.
-        artifacts = None if served else (run.output_dir.resolve() / "mlartifacts").as_uri()
         experiment_id = client.create_experiment(run.project, artifacts)
     else:
         experiment_id = experiment.experiment_id
         if experiment.lifecycle_stage == "deleted":  # Its name stays taken.
             client.restore_experiment(experiment_id)
     name = run.folder.name
-    found = client.search_runs([experiment_id], f"tags.`{_FOLDER_TAG}` = '{name}'", max_results=1)
-    entry = (
-        found[0]
-        if found
-        else client.create_run(experiment_id, tags={_FOLDER_TAG: name}, run_name=name)
-    )
-    return str(entry.info.run_id)
+    if found := client.search_runs([experiment_id], f"tags.`{_FOLDER_TAG}` = '{name}'"):
+        return found[0]
+    started = int((time.time() - run.seconds) * 1000)
+    return client.create_run(experiment_id, started, {_FOLDER_TAG: name}, name)
 
 
-def _update(client: "MlflowClient", run_id: str, run: TrackedRun) -> None:
+def _update(client: "MlflowClient", entry: "Run", run: TrackedRun) -> None:
     from mlflow.entities import Metric, Param, RunTag
 
-    now = int(time.time() * 1000)
+    run_id, now = entry.info.run_id, int(time.time() * 1000)
+    # A metric can't be deleted. NaN keeps one that no longer has a value from showing its last.
+    metrics = dict.fromkeys(entry.data.metrics, math.nan)
+    metrics.update((k, v) for k, v in _flattened(run.metrics) if isinstance(v, int | float))
     client.log_batch(
         run_id,
-        metrics=[
-            Metric(key, value, now, step=0)
-            for key, value in _flattened(run.metrics)
-            if isinstance(value, int | float)
-        ],
+        metrics=[Metric(key, value, now, step=0) for key, value in metrics.items()],
         params=[Param(key, str(value)) for key, value in _flattened(run.params)],
         tags=[RunTag(key, str(value)) for key, value in _flattened(run.tags)],
     )
@@ -118,9 +139,11 @@ def _update(client: "MlflowClient", run_id: str, run: TrackedRun) -> None:
         rows = [list(row.values()) for row in run.table]
         client.log_dict(run_id, {"columns": list(run.table[0]), "data": rows}, _TABLE)
         client.set_tag(
-            run_id, "mlflow.loggedArtifacts", f'[{{"path": "{_TABLE}", "type": "table"}}]'
+            run_id, "mlflow.loggedArtifacts", json.dumps([{"path": _TABLE, "type": "table"}])
         )
-    client.set_terminated(run_id, "FINISHED" if run.finished else "FAILED")
+    # So that the UI's duration is the time spent working, and not the wait before a resume.
+    ended = (entry.info.end_time or entry.info.start_time) + int(run.seconds * 1000)
+    client.set_terminated(run_id, "FINISHED" if run.finished else "FAILED", ended)
 
 
 def _flattened(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -1,5 +1,6 @@
 """What every task does around its own work: open a run, survive a stop, report, and track."""
 
+import time
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -26,7 +27,7 @@ _DEMONSTRATION = (
 class Session:
     settings: Settings
     config: Mapping[str, Any]
-    """Resolved, and free of secrets."""
+    """Resolved. It may hold a secret, so it is saved only through `without_secrets`."""
     provider: Provider
     judge: Metered
     """The provider with its cache, retries and meter."""
@@ -42,7 +43,8 @@ class Session:
         with folder.held():
             self.terminal.heading(*parts)
             folder.write(
-                "config.yaml", yaml.safe_dump(self.config, sort_keys=False, allow_unicode=True)
+                "config.yaml",
+                yaml.safe_dump(without_secrets(self.config), sort_keys=False, allow_unicode=True),
             )
             yield Run(self, folder, fingerprinted)
 
@@ -52,6 +54,7 @@ class Run:
     session: Session
     folder: RunFolder
     fingerprinted: Mapping[str, object]
+    _started: float = field(default_factory=time.monotonic)
     _stop: RunStopped | KeyboardInterrupt | None = None
 
     def work(self, work: Coroutine[Any, Any, None]) -> None:
@@ -81,7 +84,10 @@ class Run:
             terminal.say("Interrupted. The same command resumes the run.", "yellow")
             return Outcome.INTERRUPTED
         if self._stop:
-            terminal.say(f"Stopped. {self._stop}\nThe same command resumes the run.", "red")
+            terminal.say(
+                f"Stopped. {self._stop}\nWhat was judged is kept, and the run can be resumed.",
+                "red",
+            )
         elif not complete:
             terminal.say("The same command tries again what failed, and only that.", "yellow")
         elif isinstance(session.provider, Local) and "SmolLM" in session.provider.model:
@@ -96,11 +102,12 @@ class Run:
             output_dir=session.settings.output_dir,
             project=session.settings.project,
             folder=self.folder.path,
-            params=self.fingerprinted,
-            tags=_other_settings(session.config, self.fingerprinted),
+            params=without_secrets(self.fingerprinted),
+            tags=without_secrets(_other_settings(session.config, self.fingerprinted)),
             metrics=metrics,
             table=table,
             finished=complete,
+            seconds=time.monotonic() - self._started,
         )
         try:
             place = session.tracker.log(tracked)

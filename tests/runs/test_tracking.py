@@ -1,12 +1,15 @@
 """MLflow, on a real SQLite store."""
 
 import json
+import math
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from tests.support.judge_server import Fault
-from tests.support.runs import data_file, rows
+from tests.support.runs import ROOT, data_file, rows, server_settings
 
 
 def client(path="outputs/mlflow.db"):
@@ -66,6 +69,21 @@ def test_resuming_updates_the_run_and_replaces_its_table(run, server):
     client().delete_experiment(entry.info.experiment_id)
     run(*data, "project=it is mine")
     assert len(runs_of("it is mine")) == 1
+
+
+def test_a_moved_store_follows_and_a_figure_that_is_gone_loses_its_value(run, server):
+    # In a process of its own, since MLflow remembers each run's artifact path while it lives.
+    first = server_settings(server, *data_file(rows(2)), "tracking=mlflow", "output_dir=old")
+    subprocess.run([sys.executable, ROOT / "run.py", *first], check=True, capture_output=True)
+    Path("old").rename("new place?")
+    unlabelled = data_file([{**row, "label": None} for row in rows(2)])
+
+    run(*unlabelled, "tracking=mlflow", 'output_dir="new place?"')
+
+    (entry,) = runs_of("default", "new place%3F/mlflow.db")
+    assert math.isnan(entry.data.metrics["accuracy"])
+    assert entry.info.artifact_uri.startswith(Path("new place?").resolve().as_uri())
+    assert not Path("old").exists()
 
 
 def test_a_tracking_fault_loses_nothing_and_the_same_command_logs_later(run):
