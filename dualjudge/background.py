@@ -5,6 +5,7 @@ belong to the loop that made them, and so outlive a single call or a single job 
 """
 
 import asyncio
+import os
 import threading
 from collections.abc import Awaitable, Coroutine
 from concurrent.futures import Future
@@ -18,7 +19,8 @@ _starting = threading.Lock()
 
 
 @cache
-def _loop() -> asyncio.AbstractEventLoop:
+def _loop(process: int) -> asyncio.AbstractEventLoop:
+    """Keyed by process, because a forked child has its parent's loop without its thread."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="dualjudge", daemon=True).start()
     return loop
@@ -27,7 +29,7 @@ def _loop() -> asyncio.AbstractEventLoop:
 def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
     """Start `work` on the shared loop."""
     with _starting:
-        return asyncio.run_coroutine_threadsafe(work, _loop())
+        return asyncio.run_coroutine_threadsafe(work, _loop(os.getpid()))
 
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:

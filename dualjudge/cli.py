@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import sys
+import traceback
 from pathlib import Path
 
 import hydra
@@ -26,6 +27,8 @@ _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries conf/ inside the package. In a checkout it lies beside it.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
+_SECRET = re.compile(r"^[^=]*(?i:api_?key)=|api_key_env=(?![A-Z0-9_,]*$)|://[^/\s]*:[^/\s]*@")
+
 OmegaConf.register_new_resolver("user_path", lambda p: str(Path(str(p)).expanduser()), replace=True)
 
 
@@ -41,11 +44,12 @@ def main() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises its errors, and doesn't print them.
     if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack a category's letters.
         sys.stdout.reconfigure(errors="replace")
-    for argument in sys.argv[1:]:
-        if re.match(r"[^=]*api_?key=", argument, re.IGNORECASE):
-            _say("A key on the command line would be saved with the run. Put it in a variable, "
-                 "and name that with provider.api_key_env.")  # fmt: skip
-            sys.exit(BAD_INPUT)
+    if any(map(_SECRET.search, sys.argv[1:])):
+        _say(
+            "A key or password on the command line would be saved with the run. Put it in a "
+            "variable. Give provider.api_key_env its name, or any other setting '${oc.env:NAME}'."
+        )
+        sys.exit(BAD_INPUT)
     try:
         hydra.main(str(CONF), "config", version_base="1.3")(_job)()
     except (JobFailed, Ended) as failure:
@@ -73,6 +77,9 @@ def _job(cfg: DictConfig) -> None:
     except OSError as error:
         _say(f"{error}. Once that is mended, the same command resumes the run.")
         raise failure(INCOMPLETE) from None
+    except Exception:  # A bug, here or in a user's own class.
+        traceback.print_exc()
+        raise failure(INCOMPLETE) from None
     if outcome is Outcome.INTERRUPTED:
         raise Ended(INCOMPLETE)
     if outcome is Outcome.INCOMPLETE:
@@ -93,13 +100,27 @@ def _plainly(error: Exception) -> str:
         return f"There is no {group}={option}. The options are {', '.join(error.options)}."
     if isinstance(error, ConfigCompositionException):
         if unknown := re.match(r"Could not override '(.+?)'", text):
-            return (
-                f"There is no setting {unknown[1]} with these options. --help lists the settings."
-            )
+            return _unknown_setting(unknown[1])
         if listed := re.match(r"Ambiguous value for argument '(.+?)=(.*)'", text):
             quoted = shlex.quote(f'{listed[1]}="{listed[2]}"')
             return f"{listed[1]} has several values. Add -m to sweep them, or write {quoted}"
+    if text.startswith("Config group override"):
+        return (
+            "A group takes an option's name, as in scale=1-5 or tracking=none. --help lists them."
+        )
     return " ".join(text.split())
+
+
+def _unknown_setting(key: str) -> str:
+    group, _, name = key.partition(".")
+    options = [
+        f"{group}={path.stem}"
+        for path in sorted(CONF.glob("*/*.yaml"))
+        if path.parent.name == group and name in list(OmegaConf.load(path))
+    ]
+    if options:
+        return f"{key} goes with {' or '.join(options)}. Add that too."
+    return f"There is no setting {key}. --help lists them."
 
 
 def _say(message: str) -> None:

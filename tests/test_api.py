@@ -36,6 +36,29 @@ def test_it_works_inside_a_running_event_loop_as_in_a_notebook(provider):
     assert judge.usage.calls == 30
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
+def test_it_works_in_a_forked_child():
+    program = """
+import multiprocessing
+from dualjudge import Judge
+from dualjudge.judging import Direct
+from dualjudge.llm import Provider, Reply
+
+class Fixed(Provider):
+    model = "fixed"
+    async def complete(self, request):
+        return Reply('{"score_a": 2, "score_b": 1}')
+
+def winner():
+    return Judge(Fixed(), aggregator=Direct(), orders="one").compare("q", "a", "b").verdict.winner
+
+winner()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.apply_async(winner).get(timeout=60))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "A\n"
+
+
 def test_many_pairs_come_back_in_order_within_the_concurrency_limit(server):
     server.latency = 0.05
     pairs = [Pair(f"Question {i}", "a", "b", category="xy"[i % 2]) for i in range(8)]

@@ -27,7 +27,12 @@ from tests.support.runs import ROOT, data_file, rows, server_settings
         ("data.encoding=klingon", "data.encoding: 'klingon' is not a text encoding"),
         ("provider.concurrency=0", "provider.concurrency"),
         ("provider.base_url=localhost:8000", "must look like http://"),
-        ("provider.base_url=http://me:secret@127.0.0.1/v1", "must hold no password"),
+        ("provider.base_url=http://me:secret@127.0.0.1/v1", "Put it in a variable"),
+        ("-m provider.api_key_env=sk-secret", "Put it in a variable"),
+        ("data.path=pairs.jsonl", "data.path goes with data=file or data=judgebench"),
+        ("data=file data.path=2024", "Can't read 2024"),
+        ("mode=category mode.criteria_config=", "the path is empty"),
+        ("scale=5", "scale"),
         ("provider.model='${nowhere}'", "provider.model"),
         ("+provider.api_key=secret", "Put it in a variable"),
         ("provider=openai", "OPENAI_API_KEY"),
@@ -69,6 +74,14 @@ def test_an_awkward_file_name_is_shown_with_the_quoting_that_works(run, name):
     assert refused.status == 1
     (quoted,) = shlex.split(refused.err[refused.err.index("'data.path=") :])
     assert run(data[0], quoted).status == 0
+
+
+def test_an_option_that_the_model_cannot_take_is_a_wrong_setting(run, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up")
+    result = run("provider=openai", "provider.model=gpt-6.1-terra", "provider.temperature=0")
+    assert (result.status, server.calls) == (1, [])
+    assert "does not take provider.temperature=0" in result.err
+    assert not list(Path("outputs/default").iterdir())
 
 
 def test_a_sweep_goes_on_past_a_job_that_fails_and_ends_non_zero(run):

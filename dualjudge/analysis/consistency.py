@@ -31,7 +31,7 @@ class Consistency:
 
 def consistency_of(rubrics: Iterable[Rubric]) -> Consistency | None:
     """A rubric that a category shares counts once, however many pairs it served."""
-    used = list({rubric.category or i: rubric for i, rubric in enumerate(rubrics)}.values())
+    used = list({r.category or i: r for i, r in enumerate(rubrics) if not r.by_hand}.values())
     if not used:
         return None
     crs = [rubric.cr for rubric in used]

@@ -3,13 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
-from typing import Literal, get_args
+from typing import Literal, TypeVar, get_args
 
 from dualjudge.analysis.consistency import Consistency, consistency_of
 from dualjudge.analysis.intervals import Interval, interval
 from dualjudge.data import Pair, Winner
 from dualjudge.judging import Orders, Record, Verdict
+
+T = TypeVar("T", Pair, Record)
 
 Standing = Literal["better", "worse", "can't tell"]
 
@@ -73,14 +74,13 @@ def summarise(
 ) -> Summary:
     """The figures of `pairs`, given one record for each of them that was judged."""
     scored = _scored(records)
-    totals = Counter(pair.category for pair in pairs)
-    by_category = defaultdict(list)
-    for record in records:
-        by_category[record.category].append(record)
+    pairs_in, records_in = _by_category(pairs), _by_category(records)
 
     def arm_figures(arm: str) -> Arm:
-        categories = {c: _figures(arm, by_category[c], totals[c], orders) for c in sorted(totals)}
-        return Arm(**vars(_figures(arm, records, len(pairs), orders)), categories=categories)
+        categories = {
+            c: _figures(arm, pairs_in[c], records_in[c], orders) for c in sorted(pairs_in)
+        }
+        return Arm(**vars(_figures(arm, pairs, records, orders)), categories=categories)
 
     figures = {arm: arm_figures(arm) for arm in arms}
     return Summary(
@@ -92,16 +92,17 @@ def summarise(
     )
 
 
-def _figures(arm: str, records: Sequence[Record], total: int, orders: Orders) -> Figures:
+def _figures(arm: str, pairs: Sequence[Pair], records: Sequence[Record], orders: Orders) -> Figures:
     scored = _scored(records)
     labelled = [record for record in scored if record.label]
     correct = sum(record.verdicts[arm].winner == record.label for record in labelled)
     chance = _share(sum(record.label != "tie" for record in labelled), 2 * len(labelled))
     won = Counter(record.verdicts[arm].winner for record in scored)
     wins = {winner: won[winner] for winner in get_args(Winner)}
-    votes = [_wins_vote(arm, record) for record in records if record.label]
+    votes_won = sum(_wins_vote(arm, record) for record in records if record.label)
+    vote_accuracy = _share(votes_won, sum(pair.label is not None for pair in pairs))
     return Figures(
-        total=total,
+        total=len(pairs),
         scored=len(scored),
         labelled=len(labelled),
         correct=correct,
@@ -109,7 +110,7 @@ def _figures(arm: str, records: Sequence[Record], total: int, orders: Orders) ->
         interval=interval(correct, len(labelled)),
         chance=chance,
         against_chance=_standing(interval(correct, len(labelled)), chance),
-        vote_accuracy=fmean(votes) if votes and orders == "both" else None,
+        vote_accuracy=vote_accuracy if orders == "both" else None,
         wins=wins,
         win_rates={winner: _share(count, len(scored)) for winner, count in wins.items()},
         win_intervals={winner: interval(count, len(scored)) for winner, count in wins.items()},
@@ -119,7 +120,9 @@ def _figures(arm: str, records: Sequence[Record], total: int, orders: Orders) ->
 
 def _wins_vote(arm: str, record: Record) -> bool:
     """JudgeBench's rule: an order votes +1 if right, −1 if wrong, and 0 if tied or unreadable."""
-    winners = [Verdict.of(order.margins[arm]).winner for order in record.orders if not order.error]
+    winners = [
+        Verdict.of(order.margins[arm]).winner for order in record.orders if arm in order.margins
+    ]
     return sum(1 if w == record.label else 0 if w == "tie" else -1 for w in winners) > 0
 
 
@@ -139,6 +142,13 @@ def _standing(bounds: Interval | None, baseline: float | None) -> Standing | Non
     if bounds is None or baseline is None:
         return None
     return "better" if bounds[0] > baseline else "worse" if bounds[1] < baseline else "can't tell"
+
+
+def _by_category(items: Sequence[T]) -> defaultdict[str, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[item.category].append(item)
+    return groups
 
 
 def _scored(records: Sequence[Record]) -> list[Record]:

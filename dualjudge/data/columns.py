@@ -16,6 +16,7 @@ Role = Literal["question", "response_a", "response_b", "id", "category", "label"
 Columns = Mapping[Role, str | None]
 
 _REQUIRED: tuple[Role, ...] = ("question", "response_a", "response_b")
+_NO_COLUMN = ("none", "")
 _RESPONSE = ("response", "output", "answer", "completion")
 _OTHER_SPELLINGS: dict[Role, tuple[str, ...]] = {
     "question": ("prompt", "input", "instruction", "query"),
@@ -36,7 +37,7 @@ _LABELS: dict[str, Winner] = {
 def to_pairs(rows: Iterable[Row], columns: Columns) -> Iterator[Pair]:
     """A pair for each row that holds anything. `columns` names those that can't be guessed."""
     named = tuple((role, name) for role, name in columns.items() if name is not None)
-    unseen = dict(named)
+    unseen = {role: name for role, name in named if name not in _NO_COLUMN}
     places: dict[str, str] = {}
     copies = Counter[str]()
     for row in rows:
@@ -44,13 +45,15 @@ def to_pairs(rows: Iterable[Row], columns: Columns) -> Iterator[Pair]:
             continue
         try:
             found = _find_columns(tuple(row.values), named)
-            pair = _pair({role: _text(row.values[name], name) for role, name in found.items()})
+            pair = _pair(
+                {role: _text(row.values[name], role, name) for role, name in found.items()}
+            )
         except InputError as error:
             raise InputError(f"{row.place}: {error}") from None
         if pair.id in places and pair.id != pair.text_hash:
             raise InputError(
                 f"{row.place}: the id {pair.id!r} is already that of {places[pair.id]}. "
-                "Make the ids unique, or name another column with data.columns.id."
+                "Make the ids unique, or set data.columns.id to another column or to none."
             )
         copies[pair.id] += 1
         if copies[pair.id] > 1:  # Rows with no id may repeat, and each one counts.
@@ -99,14 +102,15 @@ def _plain(name: str) -> str:
     return re.sub(r"[\s_-]", "", name).casefold()
 
 
-def _text(value: object, column: str) -> str | None:
+def _text(value: object, role: Role, column: str) -> str | None:
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, str | int | float):
         return well_formed(str(value))
-    if value is not None:
-        raise InputError(f"the column {column!r} must hold text, not {value!r:.60}.")
-    return None
+    if value is None or role == "reference":  # No prompt shows a reference, so none can be wrong.
+        return None
+    advice = "" if role in _REQUIRED else f" To ignore it, set data.columns.{role}=none."
+    raise InputError(f"the column {column!r} must hold text, not {value!r:.60}.{advice}")
 
 
 def _pair(cells: Mapping[Role, str | None]) -> Pair:
@@ -138,5 +142,8 @@ def _label(text: str) -> Winner | None:
             "Write A, B or tie, or 1 for A and 2 for B."
         )
     if plain and plain not in _LABELS:
-        raise InputError(f"the label {text!r:.60} is none of A, B, tie, A>B, B>A, A=B, 1 and 2.")
+        raise InputError(
+            f"the label {text!r:.60} is none of A, B, tie, A>B, B>A, A=B, 1 and 2. "
+            "If the column means something else, set data.columns.label=none."
+        )
     return _LABELS.get(plain)

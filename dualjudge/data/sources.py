@@ -2,20 +2,19 @@
 
 import codecs
 from collections.abc import Iterator, Mapping
-from dataclasses import field, fields, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import AfterValidator, Field
 from pydantic.dataclasses import dataclass
 
+from dualjudge.arguments import CHECKED, UserPath, attributes
 from dualjudge.data.columns import Columns, to_pairs
 from dualjudge.data.hub import hub_rows
 from dualjudge.data.pairs import Pair, with_one_spelling
 from dualjudge.data.readers import Row, read_rows
 from dualjudge.errors import InputError
-
-_STRICT = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
 _JUDGEBENCH = "ScalerLab/JudgeBench"
 _JUDGEBENCH_CATEGORIES = {
@@ -34,11 +33,10 @@ def _known_encoding(name: str) -> str:
     return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
 
 
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Encoding = Annotated[str, AfterValidator(_known_encoding)]
 
 
-@dataclass(config=_STRICT, kw_only=True)
+@dataclass(config=CHECKED, kw_only=True)
 class Source:
     """Subclass it and write `rows`, and the source gets column names, labels and ids for free."""
 
@@ -53,12 +51,7 @@ class Source:
 
     def identity(self) -> Mapping[str, object]:
         """Which data this is. Not its contents: a run follows its data as rows come and go."""
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
-        own = {
-            key: str(value.resolve()) if isinstance(value, Path) else value
-            for key, value in values.items()
-            if key not in ("max_samples", "columns", "encoding") and value is not None
-        }
+        own = attributes(self, without=("max_samples", "columns", "encoding"))
         named = {role: name for role, name in self.columns.items() if name is not None}
         return {"name": self.name, **own, "columns": named}
 
@@ -70,7 +63,7 @@ class Source:
         return with_one_spelling(list(to_pairs(self.rows(), self.columns)))
 
 
-@dataclass(config=_STRICT)
+@dataclass(config=CHECKED)
 class Sample(Source):
     """Eight short pairs that ship with DualJudge. They are model-written and model-labelled."""
 
@@ -78,7 +71,7 @@ class Sample(Source):
         return read_rows(Path(__file__).with_name("sample.jsonl"), "utf-8")
 
 
-@dataclass(config=_STRICT)
+@dataclass(config=CHECKED)
 class File(Source):
     """A user's JSON or JSON Lines file."""
 
@@ -92,7 +85,7 @@ class File(Source):
         return read_rows(self.path, self.encoding)
 
 
-@dataclass(config=_STRICT)
+@dataclass(config=CHECKED)
 class JudgeBench(Source):
     """JudgeBench (Tan et al., arXiv 2410.12784), from the Hub or from a copy at `path`."""
 

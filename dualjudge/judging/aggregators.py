@@ -40,6 +40,11 @@ class Evidence:
             raise TypeError("An aggregator that uses direct scores must set uses_direct.")
         return self.scales.scoring.margin(self.scores.first, self.scores.second)
 
+    def unfused(self) -> dict[str, float]:
+        """The margins that each need one step only, for whichever steps were answered."""
+        margins = {"crisp": self.crisp, "fuzzy": self.fuzzy} if self.comparisons else {}
+        return {**margins, "direct": self.direct} if self.scores else margins
+
     @property
     def _rubric(self) -> Rubric:
         if self.rubric is None:

@@ -52,7 +52,7 @@ class _Entry(_Part):
 
 class _Category(_Part):
     criteria: Annotated[list[_Entry], Field(min_length=1)]
-    cr: _Amount = 0.0
+    cr: _Amount | None = None
     cr_repaired: _Amount | None = None
 
     @field_validator("criteria")
@@ -67,6 +67,9 @@ class _Category(_Part):
 
 class _File(_Part):
     format: Annotated[int, Field(ge=1, le=1)] = 1
+    note: object = (
+        "weight drives crisp. fuzzy_weight drives fuzzy and dual: edit it too, or delete it."
+    )
     categories: Annotated[dict[str, _Category], Field(min_length=1)]
 
 
@@ -85,7 +88,7 @@ def read_criteria(path: Path) -> dict[str, Rubric]:
 def format_criteria(rubrics: Mapping[str, Rubric]) -> str:
     """The text of a criteria file that reads back as these rubrics."""
     file = _File(categories={name: _category(rubrics[name]) for name in sorted(rubrics)})
-    return file.model_dump_json(indent=2) + "\n"
+    return file.model_dump_json(indent=2, exclude_none=True) + "\n"
 
 
 def _without_repeats(items: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -96,15 +99,17 @@ def _without_repeats(items: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _rubric(name: str, category: _Category) -> Rubric:
-    cr_repaired = category.cr if category.cr_repaired is None else category.cr_repaired
+    cr = category.cr or 0.0
+    cr_repaired = cr if category.cr_repaired is None else category.cr_repaired
     return Rubric(
         criteria=tuple(Criterion(entry.name, entry.description) for entry in category.criteria),
         weights=_normalised([entry.weight for entry in category.criteria]),
         fuzzy_weights=_normalised([entry.fuzzy for entry in category.criteria]),
-        cr=category.cr,
+        cr=cr,
         cr_repaired=cr_repaired,
         consistent=cr_repaired <= CR_LIMIT,
         category=name,
+        by_hand=category.cr is None,
     )
 
 
@@ -115,6 +120,8 @@ def _category(rubric: Rubric) -> _Category:
             rubric.criteria, rubric.weights, rubric.fuzzy_weights, strict=True
         )
     ]
+    if rubric.by_hand:
+        return _Category(criteria=entries)
     return _Category(criteria=entries, cr=rubric.cr, cr_repaired=rubric.cr_repaired)
 
 

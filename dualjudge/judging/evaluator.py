@@ -1,6 +1,6 @@
 """Judging one pair, step by step."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Literal, TypeVar
@@ -32,7 +32,7 @@ class Evaluator:
     seed: int = 0
 
     async def prepare(self, pairs: Sequence[Pair]) -> None:
-        """Show the mode the whole data, so that it can write the rubrics that pairs share."""
+        """Let the mode write the rubrics that these pairs share."""
         if self.aggregator.uses_rubric:
             await self.mode.prepare(pairs, self.write_rubric, self.seed)
 
@@ -64,21 +64,25 @@ class Evaluator:
         if first == "B":
             shown = (pair.question, pair.response_b, pair.response_a)
         steps, aggregator = self.steps, self.aggregator
-        try:
-            comparisons, scores = await both(
-                steps.compare(*shown, rubric.criteria) if rubric else _skip(()),  # 4. Comparison
-                steps.score(*shown) if aggregator.uses_direct else _skip(None),  # 5. Direct scores
-            )
-        except JudgeError as error:
-            return Order(first, error=str(error))
-        evidence = Evidence(steps.scales, rubric, comparisons, scores)
-        margins = aggregator.margins(evidence)  # 6. Aggregation
+        (comparisons, error), (scores, direct_error) = await both(
+            _attempt(steps.compare(*shown, rubric.criteria) if rubric else None),  # 4. Comparison
+            _attempt(steps.score(*shown) if aggregator.uses_direct else None),  # 5. Direct scores
+        )
+        error = error or direct_error
+        evidence = Evidence(steps.scales, rubric, comparisons or (), scores)
+        margins = evidence.unfused() if error else aggregator.margins(evidence)  # 6. Aggregation
         sign = 1 if first == "A" else -1
-        return Order(first, comparisons, scores, {a: sign * margins[a] for a in aggregator.arms})
+        arms = [arm for arm in aggregator.arms if not error or arm in margins]
+        for_a = {arm: sign * margins[arm] for arm in arms}
+        return Order(first, evidence.comparisons, scores, for_a, error)
 
 
-async def _skip(nothing: T) -> T:
-    return nothing
+async def _attempt(step: Awaitable[T] | None) -> tuple[T | None, str | None]:
+    """The step's answer, or the cause of its failure, or neither if there is no step."""
+    try:
+        return (await step if step else None), None
+    except JudgeError as error:
+        return None, str(error)
 
 
 def _record(

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated, Protocol, runtime_checkable
 
 from pydantic import Field, validate_call
 
+from dualjudge.arguments import UserPath
 from dualjudge.background import together
 from dualjudge.data import ANY_CATEGORY, Pair, shuffled
 from dualjudge.errors import InputError, JudgeError
@@ -24,7 +24,7 @@ class Mode(Protocol):
     """Subclass it and write `rubric_for`."""
 
     async def prepare(self, pairs: Sequence[Pair], write: WriteRubric, seed: int) -> None:
-        """Look at the whole data, before a sample is cut from it and any pair is judged."""
+        """Before any pair is judged, see all those of its category, in the sample or not."""
         return
 
     async def rubric_for(self, pair: Pair, write: WriteRubric) -> Rubric: ...
@@ -47,12 +47,12 @@ class PerCategory(Mode):
     @validate_call
     def __init__(
         self,
-        criteria_config: Path | None = None,
+        criteria_config: UserPath | None = None,
         samples_per_category: Annotated[int, Field(ge=1, strict=True)] = 15,
     ) -> None:
         self.criteria_config = criteria_config
         self.samples_per_category = samples_per_category
-        self.rubrics = read_criteria(criteria_config.expanduser()) if criteria_config else {}
+        self.rubrics = read_criteria(criteria_config) if criteria_config else {}
         self.failures: dict[str, str] = {}
         self._in_file = {name_key(name): rubric for name, rubric in self.rubrics.items()}
 

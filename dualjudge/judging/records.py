@@ -53,6 +53,12 @@ class Order:
     direct: DirectScores | None = None
     margins: Mapping[str, float] = field(default_factory=dict)
     error: str | None = None
+    """Where one step failed, the arms that need only the other still have their margins."""
+
+    def __post_init__(self) -> None:
+        for arm, margin in self.margins.items():
+            if not abs(margin) <= 1 + TIE_WIDTH:
+                raise ValueError(f"The margin of the arm {arm!r} is {margin}, not from -1 to 1.")
 
 
 @dataclass(frozen=True)

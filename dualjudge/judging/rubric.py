@@ -31,6 +31,8 @@ class Rubric:
     """The CR of each other rubric that was drawn for the same questions."""
     category: str | None = None
     """The category that shares this rubric, or None where it serves one question."""
+    by_hand: bool = False
+    """From a criteria file that gives no CR. Its `cr` of 0 is no measure of any judge."""
 
     @classmethod
     def weigh(cls, criteria: Sequence[Criterion], judgments: Sequence[ahp.Judgment]) -> "Rubric":

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import field
 from functools import cache
@@ -9,23 +10,24 @@ from types import ModuleType
 from typing import Annotated, Any, ClassVar
 from urllib.parse import urlsplit
 
-from pydantic import ConfigDict, Field, StringConstraints
+from pydantic import Field, StringConstraints
 from pydantic.dataclasses import dataclass
 
+from dualjudge.arguments import CHECKED
 from dualjudge.errors import DualJudgeError, InputError, JudgeError, RunStopped
 from dualjudge.llm.provider import Provider, Reply, Request, TransientError
 from dualjudge.text import well_formed
 
-_STRICT = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
-
 Name = Annotated[str, StringConstraints(min_length=1)]
 
 
-@dataclass(config=_STRICT)
+@dataclass(config=CHECKED)
 class OpenAICompatible(Provider):
     """Any server that speaks OpenAI's chat API, such as vLLM or llama.cpp. A key is optional."""
 
     kind: ClassVar[str] = "openai_compatible"
+    # On the route "openai", LiteLLM goes by a model's name in what it sends, and where.
+    _route: ClassVar[str] = "custom_openai"
 
     model: Name
     base_url: str
@@ -40,6 +42,8 @@ class OpenAICompatible(Provider):
     reasoning_effort: str | None = None
 
     def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.api_key_env):
+            raise ValueError("api_key_env takes a variable's name in capitals, and never the key")
         url = urlsplit(self.base_url)
         if "@" in self.base_url or url.query:
             raise ValueError(
@@ -61,7 +65,7 @@ class OpenAICompatible(Provider):
     async def complete(self, request: Request) -> Reply:
         litellm = _litellm()
         call = litellm.acompletion(
-            model=f"openai/{self.model}",
+            model=f"{self._route}/{self.model}",
             messages=[{"role": "user", "content": request.prompt}],
             api_base=self.base_url,
             # Given none, LiteLLM would send OPENAI_API_KEY to whichever server this is.
@@ -105,10 +109,18 @@ class OpenAICompatible(Provider):
         status = getattr(error, "status_code", 500)
         said = " ".join(str(error).rpartition("Exception - ")[2].split())
         said = (said.replace(self._key(), "***") if self._key() else said)[:300]
+        if isinstance(error, _litellm().UnsupportedParamsError):
+            options = ", ".join(
+                f"provider.{name}={value}" for name, value in self._options().items()
+            )
+            return InputError(f"{self.model} does not take {options}.")
         if status in (401, 403):
             return RunStopped(f"{self.base_url} refused the key in {self.api_key_env}: {said}")
         if status == 404:
-            return RunStopped(f"{self.base_url} has no model {self.model!r}: {said}")
+            return RunStopped(
+                f"Either provider.model={self.model} or provider.base_url={self.base_url} is "
+                f"wrong (most end in /v1). The server said 404: {said}"
+            )
         if status == 402 or any(getattr(c, "code", None) == "insufficient_quota" for c in causes):
             return RunStopped(f"The account at {self.base_url} is out of quota: {said}")
         if status in (408, 409, 429) or status >= 500:
@@ -116,11 +128,12 @@ class OpenAICompatible(Provider):
         return JudgeError(f"the judge refused the call ({status}): {said}")
 
 
-@dataclass(config=_STRICT)
+@dataclass(config=CHECKED)
 class OpenAI(OpenAICompatible):
     """OpenAI's own service."""
 
     kind: ClassVar[str] = "openai"
+    _route: ClassVar[str] = "openai"
 
     model: Name = "gpt-6.1-terra"
     base_url: str = field(

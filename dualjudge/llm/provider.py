@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
+from dualjudge.arguments import attributes, is_secret
 from dualjudge.errors import JudgeError
 
 Schema = Mapping[str, Any]
@@ -52,7 +53,9 @@ class Provider(Protocol):
 
     def identity(self) -> Mapping[str, object]:
         """Whatever can change a reply, and no secret. It keys the cache and the run folder."""
-        return {"type": type(self).__name__, "model": self.model}
+        settings = attributes(self, without=("concurrency", "timeout"))
+        public = {name: value for name, value in settings.items() if not is_secret(name)}
+        return {"type": type(self).__name__, "model": self.model, **public}
 
     def check(self) -> None:
         """Raise InputError if calls can't work, as when a key is missing. It makes no call."""
@@ -70,9 +73,10 @@ class Wrapper(Provider):
         self.inner = inner
         self.model = inner.model
         self.concurrency = inner.concurrency
+        self._identity = inner.identity()  # Read once, in case the provider keeps a changing state.
 
     def identity(self) -> Mapping[str, object]:
-        return self.inner.identity()
+        return self._identity
 
     def check(self) -> None:
         self.inner.check()

@@ -57,9 +57,9 @@ def consistency(cr: Consistency) -> str:
 
 
 def usage(usage: Usage) -> str:
-    calls = f"{usage.calls:,} made, {usage.cached:,} from the cache"
+    calls = f"{usage.calls:,} answered by the judge, {usage.cached:,} by the cache"
     if not usage.calls:
         return calls
     digits = 4 if usage.cost and usage.cost < 1 else 2
     cost = "cost unknown" if usage.cost is None else f"${usage.cost:,.{digits}f}"
-    return f"{calls}; {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out; {cost}"
+    return f"{calls}\n{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out; {cost}"

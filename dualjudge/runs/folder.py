@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -54,6 +55,8 @@ class RunFolder:
             yield
         finally:
             lock.release()
+            if {path.name for path in self.path.glob("[!.]*")} <= {"config.yaml"}:
+                shutil.rmtree(self.path, ignore_errors=True)  # The run never began.
 
     def write(self, name: str, text: str) -> None:
         replace_file(self.path / name, [text.encode()])

@@ -24,7 +24,7 @@ class CriteriaTask(Task):
         name = [experiment.source.name, f"c{evaluator.steps.scales.comparison.top}"]
         name += [name_of(evaluator.method), "criteria"]
         with experiment.session.run(name, experiment.rubric_settings()) as run:
-            run.work(prepare_rubrics(experiment, run))
+            run.work(prepare_rubrics(evaluator, experiment.pairs, run))
             categories = {pair.category for pair in experiment.pairs}
             written = categories & mode.rubrics.keys()
             counts = {

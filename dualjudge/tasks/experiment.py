@@ -22,7 +22,7 @@ from dualjudge.judging import (
 from dualjudge.llm import Provider, equip
 from dualjudge.runs import Tracker
 from dualjudge.tasks.session import Session
-from dualjudge.tasks.settings import Settings, build, resolved, without_secrets
+from dualjudge.tasks.settings import Settings, build, resolved
 from dualjudge.text import digest
 
 
@@ -49,7 +49,11 @@ class Experiment:
         prompts = Prompts(settings.prompts)
         pairs = list(source.pairs())
         if not pairs:
-            raise InputError(f"data: {config['data'].get('path') or source.name} holds no pairs.")
+            where = config["data"].get("path") or source.name
+            split = config["data"].get("split")
+            raise InputError(
+                f"data: {where} holds no pairs{f' of the split {split}' * bool(split)}."
+            )
         if isinstance(mode, PerCategory) and aggregator.uses_rubric:
             for pair in pairs:
                 mode.rubric_of(pair.category)  # Raises where a criteria file lacks the category.
@@ -58,7 +62,7 @@ class Experiment:
         judge = equip(provider, settings.output_dir / "cache.sqlite" if settings.cache else None)
         steps = Steps(judge, scales, prompts)
         return cls(
-            Session(settings, without_secrets(config), provider, judge, tracker),
+            Session(settings, config, provider, judge, tracker),
             source,
             pairs,
             Evaluator(steps, mode, method, aggregator, settings.orders, settings.seed),

@@ -63,11 +63,13 @@ async def _judge(
 ) -> None:
     done = {id_ for id_, record in log.records.items() if record.status == "ok"}
     waiting = [pair for pair in sample if pair.id not in done]
+    categories = {pair.category for pair in sample}
+    peers = [pair for pair in experiment.pairs if pair.category in categories]
     with progress_bar(len(sample), len(sample) - len(waiting), unit="pair") as bar:
 
         async def judge(pair: Pair) -> None:
             log.append(await experiment.evaluator.judge(pair))
             bar.update()
 
-        await prepare_rubrics(experiment, run)
+        await prepare_rubrics(experiment.evaluator, peers, run)
         await for_each(waiting, judge, experiment.session.judge.concurrency)

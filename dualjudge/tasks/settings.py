@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
-from pydantic import AfterValidator, BaseModel, StrictInt, ValidationError, field_validator
+from pydantic import BaseModel, StrictInt, ValidationError, field_validator
 
+from dualjudge.arguments import UserPath, is_secret
 from dualjudge.errors import InputError, explain
 from dualjudge.judging import Orders
 
@@ -18,21 +18,18 @@ T = TypeVar("T")
 
 GROUPS = ("task", "provider", "data", "scale", "mode", "method", "aggregator", "tracking")
 
-_SECRET_KEY = re.compile(r"(^|_)(key|token|secret|password)$", re.IGNORECASE)
 _URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=[?&])[^\s]*=[^\s]*")
-
-_UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
 class Settings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
     """The top-level keys."""
 
     project: str
-    output_dir: _UserPath
+    output_dir: UserPath
     seed: StrictInt
     orders: Orders
     cache: bool
-    prompts: _UserPath | None
+    prompts: UserPath | None
 
     @field_validator("project")
     @classmethod
@@ -88,9 +85,9 @@ def build(cfg: DictConfig, group: str, kind: type[T]) -> T:
 
 def without_secrets(value: Any) -> Any:
     """A config that is safe to save, even where a user's own YAML reads a key into it."""
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         return {
-            key: "***" if item and _SECRET_KEY.search(str(key)) else without_secrets(item)
+            key: "***" if item and is_secret(str(key)) else without_secrets(item)
             for key, item in value.items()
         }
     if isinstance(value, list):

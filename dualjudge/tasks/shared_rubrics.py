@@ -1,7 +1,9 @@
 """Keeping the rubrics of category mode with their run."""
 
-from dualjudge.judging import PerCategory, Rubric, format_criteria
-from dualjudge.tasks.experiment import Experiment
+from collections.abc import Sequence
+
+from dualjudge.data import Pair
+from dualjudge.judging import Evaluator, PerCategory, Rubric, format_criteria
 from dualjudge.tasks.session import Run
 
 CRITERIA_FILE = "criteria_config.json"
@@ -11,31 +13,29 @@ CRITERIA_FILE = "criteria_config.json"
 _SAVED = "rubrics.json"
 
 
-async def prepare_rubrics(experiment: Experiment, run: Run) -> None:
+async def prepare_rubrics(evaluator: Evaluator, pairs: Sequence[Pair], run: Run) -> None:
     """Prepare the mode, going on from the rubrics that this run has already."""
-    evaluator, folder = experiment.evaluator, run.folder
     mode = evaluator.mode
     if not (isinstance(mode, PerCategory) and evaluator.aggregator.uses_rubric):
-        await evaluator.prepare(experiment.pairs)
+        await evaluator.prepare(pairs)
         return
-    saved = folder.read_json(_SAVED, dict[str, Rubric]) or {}
+    saved = run.folder.read_json(_SAVED, dict[str, Rubric]) or {}
     mode.rubrics.update(saved)
-    editable = folder.path / CRITERIA_FILE
-    edited = (
-        bool(saved)
-        and editable.exists()
-        and editable.read_bytes() != format_criteria(saved).encode()
-    )
-    if edited:
-        experiment.session.terminal.say(
-            f"{editable} was edited. This run keeps its own rubrics and leaves the file alone.\n"
+    try:
+        await evaluator.prepare(pairs)
+    finally:
+        if mode.rubrics:
+            run.folder.write_json(_SAVED, mode.rubrics)
+            _export(run, format_criteria(mode.rubrics), format_criteria(saved) if saved else None)
+
+
+def _export(run: Run, text: str, last_written: str | None) -> None:
+    path = run.folder.path / CRITERIA_FILE
+    if not path.exists() or path.read_text("utf-8", "replace") in (text, last_written):
+        run.folder.write(CRITERIA_FILE, text)
+    else:
+        run.session.terminal.say(
+            f"{path} was edited. This run keeps its own rubrics and leaves the file alone.\n"
             "To judge by it, pass it as mode.criteria_config.",
             "yellow",
         )
-    try:
-        await evaluator.prepare(experiment.pairs)
-    finally:
-        if mode.rubrics:
-            folder.write_json(_SAVED, mode.rubrics)
-            if not edited:
-                folder.write(CRITERIA_FILE, format_criteria(mode.rubrics))

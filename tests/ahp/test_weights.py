@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from dualjudge import ahp
 from dualjudge.ahp import Judgment, Scale
 from tests.support.runs import cases
-from tests.support.strategies import NINE, weighings
+from tests.support.strategies import NINE, confidences, scores, weighings
 
 
 @pytest.mark.parametrize("case", cases("ahp"))
@@ -71,6 +71,21 @@ def test_consistent_judgments_give_back_the_weights_that_made_them(sizes):
     assert ahp.crisp_weights(list(size), judgments) == pytest.approx(expected)
     assert ahp.fuzzy_weights(list(size), judgments) == pytest.approx(expected)
     assert 0 <= ahp.consistency_ratio(list(size), judgments) < 1e-9
+
+
+@given(st.lists(st.tuples(st.floats(0.01, 1), scores, confidences), min_size=1, max_size=9))
+def test_swapping_the_responses_negates_both_margins(criteria):
+    sizes, given_scores, sureness = zip(*criteria, strict=True)
+    weights = [size / sum(sizes) for size in sizes]
+
+    def margins(scores):
+        ratios = [NINE.ratio(score) for score in scores]
+        return np.array(
+            [ahp.crisp_margin(weights, ratios), ahp.fuzzy_margin(weights, ratios, sureness)]
+        )
+
+    assert margins([10 - score for score in given_scores]) == pytest.approx(-margins(given_scores))
+    assert max(abs(margins(given_scores))) <= 1
 
 
 @given(weighings(most=9))

@@ -25,7 +25,9 @@ def record(label, *margins, category="all", arms=("x",)):
 
 
 def summary_of(records, arms=("x",), orders="both", left=0):
-    pairs = [Pair("q", "a", "b", category=r.category) for r in [*records, *records[:left]]]
+    pairs = [
+        Pair("q", "a", "b", category=r.category, label=r.label) for r in [*records, *records[:left]]
+    ]
     return summarise(pairs, records, arms, orders)
 
 
@@ -48,6 +50,7 @@ def test_accuracy_is_over_scored_labelled_pairs_and_a_tie_is_wrong_unless_labell
     assert summary.counts == Counts(total=7, scored=5, failed=1, left=1)
     assert summary.failures == {"unreadable": 1}
     assert (arm.correct, arm.labelled, arm.accuracy, arm.chance) == (2, 4, 0.5, 0.375)
+    assert arm.vote_accuracy == pytest.approx(2 / 6), "failed and unreached pairs count"
     assert arm.win_rates == {"A": 0.4, "B": 0.2, "tie": 0.4}
     by_category = {name: (f.accuracy, f.scored, f.total) for name, f in arm.categories.items()}
     assert by_category == {"all": (1, 3, 5), "other": (0, 2, 2)}
@@ -114,6 +117,7 @@ def test_cr_statistics_are_before_repair_and_count_a_shared_rubric_once():
             *[rubric(0.0, category="shared")] * 10,
             rubric(0.1, discarded_crs=(2.0,)),
             rubric(0.5),
+            rubric(0.0, by_hand=True),
             rubric(1.0, cr_repaired=0.4, consistent=False, discarded_crs=(2.0, 3.0)),
         ]
     )

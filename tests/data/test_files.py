@@ -128,6 +128,12 @@ def test_a_bad_row_is_named_with_its_cause(read, content, cause):
         read(content)
 
 
+def test_a_column_that_only_looks_like_ours_can_be_turned_off(read):
+    row = {**ROW, "label": "needs review", "source": {"url": "u"}, "reference": ["x", "y"]}
+    pairs = read([row, row], columns={"id": "none", "label": "none", "category": ""})
+    assert [(pair.label, pair.category) for pair in pairs] == [(None, "all")] * 2
+
+
 def test_a_named_column_that_no_row_has_is_a_mistake(read):
     with pytest.raises(InputError, match=r"data\.columns\.label: no row has a column 'gold'"):
         read(ROWS, columns={"label": "gold"})

@@ -219,10 +219,9 @@ def test_if_one_order_fails_the_pair_fails_and_keeps_the_other(server, provider)
     )
     record = Judge(provider).compare(*PAIR)
     assert (record.status, record.verdicts) == ("failed", {})
-    assert [(order.first, bool(order.margins)) for order in record.orders] == [
-        ("A", True),
-        ("B", False),
-    ]
+    a_first, b_first = record.orders
+    assert (a_first.error, list(a_first.margins)) == (None, ["crisp", "fuzzy", "direct", "dual"])
+    assert (len(b_first.comparisons), list(b_first.margins)) == (3, ["crisp", "fuzzy"])
 
 
 def test_a_failure_never_sticks_in_the_cache_and_only_its_step_is_paid_for_again(server, provider):

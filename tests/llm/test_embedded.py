@@ -2,13 +2,14 @@
 
 import json
 import math
+import os
 import re
 
 import pytest
 
 from dualjudge.ahp import Scale
 from dualjudge.background import wait_for
-from dualjudge.errors import JudgeError, RunStopped
+from dualjudge.errors import InputError, JudgeError
 from dualjudge.judging import answers
 from dualjudge.llm import Local, Request
 from tests.support.runs import data_file
@@ -102,9 +103,17 @@ def test_a_prompt_too_long_fails_and_is_never_cut():
         reply("word " * 9000, answers.direct_scores(Scale(1, 5)).schema)
 
 
-def test_a_device_that_is_not_there_stops_the_run():
-    with pytest.raises(RunStopped, match=r"provider\.device=cuda:99"):
+def test_a_device_that_is_not_there_is_a_wrong_setting():
+    with pytest.raises(InputError, match=r"provider\.device=cuda:99"):
         reply("Hello", answers.direct_scores(Scale(1, 5)).schema, device="cuda:99")
+
+
+def test_a_checkpoint_that_is_trained_again_is_another_judge(tmp_path):
+    weights = tmp_path / "model.safetensors"
+    weights.touch()
+    before = Local(str(tmp_path)).identity()
+    os.utime(weights, (0, 0))
+    assert Local(str(tmp_path)).identity() != before
 
 
 def test_a_model_that_is_not_there_is_one_message(command, tmp_path):

@@ -25,6 +25,20 @@ def test_only_the_model_and_the_prompt_are_sent_unless_more_is_set(server, provi
     assert tuned == {**plain, "model": "org/model", "temperature": 0, "reasoning_effort": "low"}
 
 
+@pytest.mark.parametrize("model", ["gpt-5", "gpt-5-codex", "o3-mini"])
+def test_another_servers_model_is_not_judged_by_its_name(server, model):
+    ask(OpenAICompatible(model, server.url, temperature=0, max_tokens=9))
+    assert server.calls[0].body.keys() == {"model", "messages", "temperature", "max_tokens"}
+
+
+@pytest.mark.parametrize(
+    "settings", [{"base_url": "http://me:sk-1@127.0.0.1/v1"}, {"api_key_env": "sk-1"}]
+)
+def test_a_key_is_no_setting(server, settings):
+    with pytest.raises(ValueError, match="the key"):
+        OpenAICompatible(**{"model": "fake", "base_url": server.url, **settings})
+
+
 def test_a_reply_that_spent_its_tokens_on_thinking_is_cut_off(server, provider):
     server.script = lambda call: CutOff(None)
     reply = ask(provider)
@@ -56,7 +70,11 @@ def test_a_missing_key_is_named(server):
     ("answer", "kind", "cause"),
     [
         (Fault(401, f"Incorrect API key provided: {KEY}"), RunStopped, "refused the key"),
-        (Fault(404, "no such model", "model_not_found"), RunStopped, "no model 'fake'"),
+        (
+            Fault(404, "no such model", "model_not_found"),
+            RunStopped,
+            "provider.model=fake or provider.base_url",
+        ),
         (Fault(429, "Check your plan", "insufficient_quota"), RunStopped, "out of quota"),
         (Fault(429, "Slow down"), TransientError, "Slow down"),
         (Fault(503), TransientError, "503"),

@@ -33,7 +33,9 @@ def test_the_questions_are_drawn_by_seed_from_the_whole_data(run, server):
         return criteria_prompts(server)
 
     whole = drawn(rows(20), "task=criteria")
-    assert drawn(rows(20)[::-1], "data.max_samples=1") == whole
+    assert drawn(rows(20)[::-1], "data.max_samples=2") == whole
+    (only_one,) = drawn(rows(20), "data.max_samples=1", "project=other")
+    assert only_one in whole
     assert drawn(rows(20), "task=criteria", "seed=1") != whole
 
 
@@ -96,6 +98,9 @@ def test_an_edit_in_place_is_neither_lost_nor_mixed_into_its_run(run):
     assert json.loads(path.read_text()) == MINE
     assert {len(record["rubric"]["criteria"]) for record in result.records.values()} == {3}
     assert "was edited" in result.out
+    (result.folder / "rubrics.json").unlink()
+    run("mode=category")
+    assert json.loads(path.read_text()) == MINE
 
 
 def test_a_category_whose_rubric_fails_fails_its_own_pairs_only(run, server):

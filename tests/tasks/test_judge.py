@@ -70,7 +70,7 @@ def test_another_aggregator_is_answered_from_the_cache_with_no_heavy_import(run,
     program = "import sys; from dualjudge.cli import main; main(); print(sorted(sys.modules))"
     arguments = server_settings(server, "aggregator=fuzzy")
     out = subprocess.check_output([sys.executable, "-c", program, *arguments], text=True)
-    assert "0 made, 32 from the cache" in out
+    assert "0 answered by the judge, 32 by the cache" in out
     assert not any(f"'{name}'" in out for name in ("litellm", "torch", "mlflow", "datasets"))
 
 

@@ -80,6 +80,8 @@ def test_options_work_together(command, server, monkeypatch, choices):
         chosen["aggregator"] in ("dual", "direct"),
     )
     categories = 3 if chosen["data"] == "sample" else 1
+    if chosen["task"] == "judge":
+        categories = min(categories, 1 if embedded else 2)
     shared = chosen["mode"] == "category" and uses_rubric
     criteria = result.folder / "criteria_config.json"
     assert criteria.exists() == shared

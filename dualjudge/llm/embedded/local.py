@@ -9,17 +9,19 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, StringConstraints
+from pydantic import Field, StringConstraints
 from pydantic.dataclasses import dataclass
 
+from dualjudge.arguments import CHECKED, attributes
 from dualjudge.errors import InputError, JudgeError
 from dualjudge.llm.provider import Provider, Reply, Request
+from dualjudge.text import digest
 
 # One reply at a time, and off the event loop: a forward pass already uses every core.
 _worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="dualjudge-model")
 
 
-@dataclass(config=ConfigDict(extra="forbid"))
+@dataclass(config=CHECKED)
 class Local(Provider):
     """A chat model from the Hugging Face Hub or a folder, held to the reply's schema."""
 
@@ -32,14 +34,16 @@ class Local(Provider):
     """Left to itself a small model writes all 7, and each one lengthens every later step."""
     concurrency: Annotated[int, Field(ge=1)] = 1
 
+    def __post_init__(self) -> None:
+        if self.model.startswith("~"):
+            self.model = str(Path(self.model).expanduser())
+
     def identity(self) -> Mapping[str, object]:
-        return {
-            "type": "local",
-            "model": self.model,
-            "dtype": self.dtype,
-            "reason_words": self.reason_words,
-            "max_criteria": self.max_criteria,
-        }
+        identity = {"type": "local", **attributes(self, without=("device", "concurrency"))}
+        # A checkpoint that is trained again keeps its folder's name.
+        if files := sorted(Path(self.model).glob("*.*")):
+            identity["files"] = digest([(f.name, f.stat().st_mtime_ns) for f in files])[:16]
+        return identity
 
     def check(self) -> None:
         if not all(map(find_spec, ("torch", "transformers", "llguidance"))):

@@ -11,7 +11,7 @@ import llguidance.hf
 import torch
 import transformers
 
-from dualjudge.errors import RunStopped
+from dualjudge.errors import InputError
 
 
 class Model:
@@ -100,7 +100,7 @@ def load(name: str, device: str, dtype: str) -> Model:
         return Model(name, device, dtype)
     except Exception as error:  # A missing device alone is any of four kinds of error.
         cause = str(error).strip().partition("\n")[0]
-        raise RunStopped(f"Can't load {name} on provider.device={device}: {cause}") from error
+        raise InputError(f"Can't load {name} on provider.device={device}: {cause}") from error
     finally:
         transformers.logging.set_tqdm_hook(hook)
 
