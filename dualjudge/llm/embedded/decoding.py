@@ -103,6 +103,7 @@ class _Writer:
         most = text and self._grammar.words.get(text[1].decode())
         if text and most and len((text[2] + self._spelling(token)).split()) > most:
             token = self._next_token(lambda piece: piece.startswith(b'"'))
+            self.text = self.text.rstrip()
             self._write([token], shown_as="…".encode() + self._spelling(token))
         else:
             self._write([token])
