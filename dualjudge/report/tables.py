@@ -22,8 +22,8 @@ def records_table(records: Sequence[Record], arms: Sequence[str]) -> list[dict[s
         for arm in reversed(arms):
             verdict = record.verdicts.get(arm)
             row[arm] = verdict and verdict.winner
-            row[f"{arm}_margin"] = verdict and verdict.margin
-        row["cr"] = record.rubric and record.rubric.cr
+            row[f"{arm}_margin"] = verdict and round(verdict.margin, 4)
+        row["cr"] = record.rubric and round(record.rubric.cr, 4)
         row["criteria"] = record.rubric and ", ".join(c.name for c in record.rubric.criteria)
         rows.append({**row, "status": record.status, "error": record.error})
     return rows

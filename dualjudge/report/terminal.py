@@ -30,9 +30,11 @@ class Terminal:
     def heading(self, *parts: str) -> None:
         self._console.print(Text.assemble(("DualJudge  ", "bold"), _text(" · ".join(parts))))
 
-    def say(self, message: str, style: str = "") -> None:
+    def say(self, message: str, style: str = "", wrap: bool = True) -> None:
         self._console.print()
-        self._console.print(_text(message, style), soft_wrap=not self._console.is_terminal)
+        self._console.print(
+            _text(message, style), soft_wrap=not (wrap and self._console.is_terminal)
+        )
 
     def fact(self, label: str, value: str) -> None:
         """A labelled line. It is never wrapped, so that a path can be copied whole."""

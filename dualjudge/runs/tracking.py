@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 _FOLDER_TAG = "dualjudge.folder"
 _TABLE = "records_table.json"
+# Without it, the UI opens an experiment on its traces, and there are none.
+_OPENS_ON_RUNS = {"mlflow.experimentKind": "custom_model_development"}
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,7 @@ def _follow_move(store: Path, artifacts: str) -> None:
 def _entry(client: "MlflowClient", run: TrackedRun, artifacts: str | None) -> "Run":
     experiment = client.get_experiment_by_name(run.project)
     if experiment is None:
-        experiment_id = client.create_experiment(run.project, artifacts)
+        experiment_id = client.create_experiment(run.project, artifacts, _OPENS_ON_RUNS)
     else:
         experiment_id = experiment.experiment_id
         if experiment.lifecycle_stage == "deleted":  # Its name stays taken.

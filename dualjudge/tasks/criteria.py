@@ -1,5 +1,6 @@
 """`task=criteria`: write each category's rubric to a file that a person can edit, and stop."""
 
+import shlex
 from dataclasses import asdict
 
 from omegaconf import DictConfig
@@ -7,7 +8,6 @@ from omegaconf import DictConfig
 from dualjudge.analysis import consistency_of
 from dualjudge.errors import InputError
 from dualjudge.judging import PerCategory
-from dualjudge.report import Terminal
 from dualjudge.tasks.experiment import Experiment, name_of
 from dualjudge.tasks.shared_rubrics import CRITERIA_FILE, prepare_rubrics
 from dualjudge.tasks.task import Outcome, Task
@@ -33,20 +33,12 @@ class CriteriaTask(Task):
                 "failed": len(mode.failures),
             }
             cr = consistency_of(mode.rubrics.values())
-
-            def show(terminal: Terminal) -> None:
-                terminal.rubrics(mode.rubrics, cr, mode.failures)
-                if written:
-                    path = run.folder.path / CRITERIA_FILE
-                    terminal.fact(
-                        "Next",
-                        f"edit {path}\nand judge with mode=category mode.criteria_config=THAT_FILE",
-                    )
-
+            setting = shlex.quote(f'mode.criteria_config="{run.folder.path / CRITERIA_FILE}"')
             return run.finish(
                 figures={"counts": counts, "cr": cr, "failures": mode.failures},
-                show=show,
+                show=lambda terminal: terminal.rubrics(mode.rubrics, cr, mode.failures),
                 metrics={"counts": counts, "cr": cr and asdict(cr)},
                 table=[],
                 complete=written == categories,
+                advice=f"Edit {CRITERIA_FILE} if you like, and judge with\nmode=category {setting}",
             )

@@ -72,6 +72,7 @@ class Run:
         metrics: Mapping[str, object],
         table: Sequence[Mapping[str, object]],
         complete: bool,
+        advice: str = "",
     ) -> Outcome:
         """Write `figures` to `results.json`, show the run, and only then track it."""
         session, terminal = self.session, self.session.terminal
@@ -90,6 +91,8 @@ class Run:
             )
         elif not complete:
             terminal.say("The same command tries again what failed, and only that.", "yellow")
+        elif advice:
+            terminal.say(advice, wrap=False)
         elif isinstance(session.provider, Local) and "SmolLM" in session.provider.model:
             terminal.say(_DEMONSTRATION, "yellow")
         return Outcome.DONE if complete else Outcome.INCOMPLETE

@@ -1,4 +1,5 @@
 import json
+import shlex
 from pathlib import Path
 
 from tests.support.runs import data_file, rows
@@ -50,7 +51,7 @@ def test_task_criteria_stops_at_a_file_that_can_be_edited_and_passed_back(run, s
     path.write_text(json.dumps(content))
     server.calls.clear()
 
-    judged = run(*data, "mode=category", f"mode.criteria_config={path}")
+    judged = run(*data, *shlex.split(written.out.splitlines()[-1]))
 
     assert server.steps == {"comparison": 8, "direct": 8}
     assert judged.records["p2"]["rubric"]["criteria"] == [{"name": "Tact", "description": ""}]
