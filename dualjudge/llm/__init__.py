@@ -5,9 +5,19 @@ from dualjudge.llm.cache import Cached
 from dualjudge.llm.embedded import Local
 from dualjudge.llm.hosted import OpenAI, OpenAICompatible
 from dualjudge.llm.metering import Metered, Usage
-from dualjudge.llm.provider import Provider, Reply, Request, Schema, TransientError
+from dualjudge.llm.naming import provider_named
+from dualjudge.llm.provider import (
+    Overloaded,
+    Price,
+    Provider,
+    Reply,
+    Request,
+    Schema,
+    TransientError,
+    Unreachable,
+)
 from dualjudge.llm.replies import Unreadable, read_answer
-from dualjudge.llm.stack import equip, provider_named
+from dualjudge.llm.stack import equip
 
 __all__ = [
     "Cached",
@@ -15,11 +25,14 @@ __all__ = [
     "Metered",
     "OpenAI",
     "OpenAICompatible",
+    "Overloaded",
+    "Price",
     "Provider",
     "Reply",
     "Request",
     "Schema",
     "TransientError",
+    "Unreachable",
     "Unreadable",
     "Usage",
     "ask",

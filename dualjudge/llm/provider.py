@@ -36,12 +36,31 @@ class Reply:
     cached: bool = False
 
 
+@dataclass(frozen=True)
+class Price:
+    """US dollars for a million tokens."""
+
+    input: float
+    output: float
+
+    def of(self, input_tokens: float, output_tokens: float) -> float:
+        return (self.input * input_tokens + self.output * output_tokens) / 1e6
+
+
 class TransientError(JudgeError):
-    """A fault that may pass, such as a rate limit. The call is worth making again."""
+    """A fault that may pass, such as a dropped line. The call is worth making again."""
 
     def __init__(self, message: str, retry_after: float = 0.0) -> None:
         super().__init__(message)
         self.retry_after = retry_after  # Seconds.
+
+
+class Overloaded(TransientError):
+    """The service pushes back, as with a rate limit. Fewer calls then go out at once."""
+
+
+class Unreachable(TransientError):
+    """No connection could be made. Unless that passes in seconds, the run stops."""
 
 
 @runtime_checkable
@@ -60,6 +79,14 @@ class Provider(Protocol):
     def check(self) -> None:
         """Raise InputError if calls can't work, as when a key is missing. It makes no call."""
         return
+
+    def price(self) -> Price | None:
+        """What tokens cost, or None where that is unknown. It makes no call."""
+        return None
+
+    def may_think(self) -> bool:
+        """Whether the model may spend output tokens on reasoning before it answers."""
+        return False
 
     async def complete(self, request: Request) -> Reply:
         """Raise TransientError to be retried, JudgeError to fail the pair, RunStopped to stop."""
@@ -80,3 +107,9 @@ class Wrapper(Provider):
 
     def check(self) -> None:
         self.inner.check()
+
+    def price(self) -> Price | None:
+        return self.inner.price()
+
+    def may_think(self) -> bool:
+        return self.inner.may_think()
