@@ -8,3 +8,6 @@ timeout: 300  # Seconds for a whole call.
 temperature: null
 max_tokens: null
 reasoning_effort: null
+# US dollars for a million tokens: both or neither.
+input_price: null
+output_price: null

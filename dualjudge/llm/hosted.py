@@ -15,7 +15,7 @@ from pydantic.dataclasses import dataclass
 
 from dualjudge.arguments import CHECKED
 from dualjudge.errors import DualJudgeError, InputError, JudgeError, RunStopped
-from dualjudge.llm.provider import Provider, Reply, Request, TransientError
+from dualjudge.llm.provider import Price, Provider, Reply, Request, TransientError
 from dualjudge.text import well_formed
 
 Name = Annotated[str, StringConstraints(min_length=1)]
@@ -40,8 +40,13 @@ class OpenAICompatible(Provider):
     temperature: Annotated[float, Field(ge=0)] | None = None
     max_tokens: Annotated[int, Field(ge=1)] | None = None
     reasoning_effort: str | None = None
+    # US dollars for a million tokens.
+    input_price: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    output_price: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
 
     def __post_init__(self) -> None:
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("give both input_price and output_price, or neither")
         if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.api_key_env):
             raise ValueError("api_key_env takes a variable's name in capitals, and never the key")
         url = urlsplit(self.base_url)
@@ -61,6 +66,11 @@ class OpenAICompatible(Provider):
             "base_url": self.base_url,
             **self._options(),
         }
+
+    def price(self) -> Price | None:
+        if self.input_price is None or self.output_price is None:
+            return None  # A model's name says nothing of what this server charges for it.
+        return Price(self.input_price, self.output_price)
 
     async def complete(self, request: Request) -> Reply:
         litellm = _litellm()
@@ -97,7 +107,10 @@ class OpenAICompatible(Provider):
         return {name: value for name in names if (value := getattr(self, name)) is not None}
 
     def _cost(self, response: Any) -> float | None:
-        return None  # A model's name says nothing of what this server charges for it.
+        price, usage = self.price(), response.usage
+        if price is None or not usage.total_tokens:
+            return None
+        return price.of(usage.prompt_tokens, usage.completion_tokens)
 
     def _explain(self, error: Exception) -> DualJudgeError:
         """Sort a fault by what should happen next: stop the run, try again, or fail the pair."""
@@ -145,7 +158,17 @@ class OpenAI(OpenAICompatible):
         if not self._key():
             raise InputError(f"The judge needs a key: set the variable {self.api_key_env}.")
 
+    def price(self) -> Price | None:
+        if given := super().price():
+            return given
+        listed = _litellm().model_cost.get(self.model, {})
+        if "input_cost_per_token" not in listed or "output_cost_per_token" not in listed:
+            return None
+        return Price(listed["input_cost_per_token"] * 1e6, listed["output_cost_per_token"] * 1e6)
+
     def _cost(self, response: Any) -> float | None:
+        if self.input_price is not None:
+            return super()._cost(response)
         litellm = _litellm()
         if self.model not in litellm.model_cost or not response.usage.total_tokens:
             return None
