@@ -60,7 +60,7 @@ def to_pairs(rows: Iterable[Row], columns: Columns) -> Iterator[Pair]:
             pair = replace(pair, id=f"{pair.id}-{copies[pair.id]}")
         places[pair.id] = row.place
         unseen = {role: name for role, name in unseen.items() if role not in found}
-        yield pair
+        yield replace(pair, row=row.values)
     if places and unseen:
         role, name = unseen.popitem()
         raise InputError(f"data.columns.{role}: no row has a column {name!r}.")

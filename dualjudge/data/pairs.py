@@ -1,8 +1,8 @@
 """The unit of work: a question and two responses to it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from dualjudge.errors import InputError
@@ -24,6 +24,10 @@ class Pair:
     category: str = ANY_CATEGORY
     label: Winner | None = None
     reference: str | None = None
+    side_a: Literal["chosen", "rejected"] | None = None
+    """In preference data, the column that `response_a` was drawn from."""
+    row: Mapping[str, object] = field(default_factory=dict, compare=False, repr=False)
+    """The input's own columns, to hand back with the verdict."""
 
     def __post_init__(self) -> None:
         for name in ("question", "response_a", "response_b"):

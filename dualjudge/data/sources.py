@@ -58,7 +58,7 @@ class Source:
     def rows(self) -> Iterator[Row]:
         raise NotImplementedError
 
-    def pairs(self) -> Iterator[Pair]:
+    def pairs(self, seed: int = 0) -> Iterator[Pair]:
         """Every pair, whatever `max_samples` says: `spread_sample` makes that cut."""
         return with_one_spelling(list(to_pairs(self.rows(), self.columns)))
 
@@ -116,8 +116,8 @@ class JudgeBench(Source):
                 if len(splits) > 1 or not author or author.startswith(splits):
                     yield row
 
-    def pairs(self) -> Iterator[Pair]:
-        pairs = super().pairs()
+    def pairs(self, seed: int = 0) -> Iterator[Pair]:
+        pairs = super().pairs(seed)
         return pairs if self.columns.get("category") else map(_grouped, pairs)
 
 

@@ -1,0 +1,58 @@
+"""What `verdicts.csv` does to cells so that a spreadsheet opens them, and how that is undone."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from dualjudge.text import well_formed
+
+_FORMULA = re.compile(r"'*(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])")
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+_CONTINUED = re.compile(r"(.*) \(continued [0-9]+\)", re.S)
+_VERDICT = ("winner", "margin", "reason", "status")
+_EXCEL_CELL = 32_000  # UTF-16 units. Past 32,767, Excel spills a cell into the rows below.
+
+
+def escaped(cell: str) -> str:
+    """Lead with an apostrophe whatever would run as a formula, or looks already escaped."""
+    cell = well_formed(cell).replace("\0", "\ufffd")
+    return f"'{cell}" if _FORMULA.match(cell) and not _NEGATIVE_NUMBER.fullmatch(cell) else cell
+
+
+def pieces(column: str, cell: str) -> dict[str, str]:
+    """The cell under its column, and what Excel can't hold of it under further columns."""
+    size = _EXCEL_CELL // 2
+    if len(cell) > size and max(cell) <= "\uffff":
+        size = _EXCEL_CELL
+    rest = enumerate(range(size, len(cell), size), start=1)
+    return {column: cell[:size]} | {
+        f"{column} (continued {n})": cell[i : i + size] for n, i in rest
+    }
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    """Our name for a column, made to differ from the user's own."""
+    plain = {other.strip().casefold() for other in taken}
+    while name in plain:
+        name = f"judge_{name}"
+    return name
+
+
+def judges_winners(names: Collection[str]) -> list[str]:
+    """The columns that hold a judge's verdicts. Only a `verdicts.csv` has any."""
+    bare = [re.sub("^(judge_)+", "", name) for name in names]
+    return [name for i, name in enumerate(names) if tuple(bare[i : i + len(_VERDICT)]) == _VERDICT]
+
+
+def restored(cells: Mapping[str, str]) -> dict[str, str]:
+    """A row as it was before `pieces` and `escaped`."""
+    row: dict[str, str] = {}
+    for name, cell in cells.items():
+        column = _unescaped(name)
+        if (continued := _CONTINUED.fullmatch(column)) and continued[1] in row:
+            column = continued[1]
+        row[column] = row.get(column, "") + _unescaped(cell)
+    return row
+
+
+def _unescaped(cell: str) -> str:
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
