@@ -15,6 +15,7 @@ output_dir: outputs
 seed: 0
 orders: both  # Or one, which shows A first only: fewer calls, with position bias left in.
 cache: true
+max_cost: null  # US dollars for the whole run, its earlier invocations included.
 prompts: null  # A folder of templates, which replace the built-in ones by file name.
 
 hydra:
@@ -41,6 +42,7 @@ hydra:
 
         dualjudge                                      judge the bundled sample with the embedded model
         dualjudge provider=openai data=file data.path=pairs.jsonl
+        dualjudge task=estimate provider=openai        what a command would cost, with no call
         dualjudge task=criteria                        write rubrics to edit, and stop
         dualjudge -m scale=1-5,1-10 mode=category,per_sample
 

@@ -22,8 +22,8 @@ from dualjudge.judging import (
     Scales,
     Steps,
 )
-from dualjudge.llm import Provider, Usage, equip, provider_named
-from dualjudge.runs.loop import for_each
+from dualjudge.llm import Equipped, Provider, Usage, provider_named
+from dualjudge.runs import judge_pairs
 
 
 class Judge:
@@ -45,6 +45,7 @@ class Judge:
         prompts: Path | str | None = None,
         cache: Path | str | None = None,
         seed: int = 0,
+        max_cost: float | None = None,
     ) -> None:
         bare = provider_named(provider) if isinstance(provider, str) else provider
         for name, given, kind in (
@@ -58,8 +59,10 @@ class Judge:
                 raise InputError(f"{name} must be a {kind.__name__} object, not {given!r}.")
         if orders not in get_args(Orders):
             raise InputError(f"orders must be one of {get_args(Orders)}, not {orders!r}.")
+        if max_cost is not None and not (isinstance(max_cost, int | float) and max_cost >= 0):
+            raise InputError(f"max_cost must be a number of dollars, not {max_cost!r}.")
         bare.check()
-        self._provider = equip(bare, Path(cache).expanduser() if cache else None)
+        self._provider = Equipped(bare, Path(cache).expanduser() if cache else None, max_cost)
         self._evaluator = Evaluator(
             Steps(self._provider, scale or Scales(), Prompts(prompts)),
             mode or PerSample(),
@@ -72,7 +75,7 @@ class Judge:
     @property
     def usage(self) -> Usage:
         """This judge's calls, tokens and cost so far."""
-        return self._provider.usage
+        return self._provider.meter.usage
 
     def compare(
         self, question: str, response_a: str, response_b: str, *, category: str = ANY_CATEGORY
@@ -90,10 +93,9 @@ class Judge:
 
     async def _compare_all(self, pairs: list[Pair]) -> list[Record]:
         records: dict[int, Record] = {}
-
-        async def judge(index: int) -> None:
-            records[index] = await self._evaluator.judge(pairs[index])
-
-        await self._evaluator.prepare(pairs)
-        await for_each(range(len(pairs)), judge, self._provider.concurrency)
+        judge, evaluator = self._provider, self._evaluator
+        judge.halt.clear()  # Whatever stopped an earlier batch may have been mended.
+        await judge_pairs(
+            pairs, evaluator, judge, lambda: evaluator.prepare(pairs), records.__setitem__
+        )
         return [records[index] for index in range(len(pairs))]

@@ -2,8 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from dualjudge import ahp
+
+# Repair can take 50 ms, and an estimate asks for the same one for every pair.
+_repair = lru_cache(maxsize=16)(ahp.repair)
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Rubric:
     def weigh(cls, criteria: Sequence[Criterion], judgments: Sequence[ahp.Judgment]) -> "Rubric":
         """Repair the judgments if they need it, and derive the weights."""
         names = [criterion.name for criterion in criteria]
-        repaired = ahp.repair(names, judgments)
+        repaired = _repair(tuple(names), tuple(judgments))
         return cls(
             criteria=tuple(criteria),
             weights=ahp.crisp_weights(names, repaired.judgments),

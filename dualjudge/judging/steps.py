@@ -1,8 +1,9 @@
 """The five things that the judge is ever asked."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import TypeVar
 
@@ -29,6 +30,8 @@ class Steps:
     scales: Scales
     prompts: Prompts
     draw: int = 0
+    mended: Counter[str] = field(default_factory=Counter)
+    """For each step, the unreadable replies that asking once more put right."""
 
     async def write_criteria(self, questions: Sequence[str]) -> tuple[Criterion, ...]:
         return await self._ask("criteria", answers.criteria(), **_questions(questions))
@@ -81,14 +84,19 @@ class Steps:
         )
 
     async def _ask(self, step: str, answer: answers.Answer[T], **values: object) -> T:
+        problems = []
+
         def correction(problem: str) -> str:
+            problems.append(problem)
             return self.prompts.render("correction", problem=delimit("problem", problem))
 
         request = Request(self.prompts.render(step, **values), answer.schema, self.draw)
         try:
-            return await ask(self.provider, request, answer.read, correction)
+            answered = await ask(self.provider, request, answer.read, correction)
         except JudgeError as error:
             raise JudgeError(f"{step}: {error}") from error
+        self.mended[step] += bool(problems)
+        return answered
 
 
 def _questions(questions: Sequence[str]) -> dict[str, object]:

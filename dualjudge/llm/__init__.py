@@ -1,10 +1,11 @@
 """Judge models: how to reach them, how to call them with care, and how to read their replies."""
 
 from dualjudge.llm.asking import ask
+from dualjudge.llm.budget import OverBudget
 from dualjudge.llm.cache import Cached
 from dualjudge.llm.embedded import Local
 from dualjudge.llm.hosted import OpenAI, OpenAICompatible
-from dualjudge.llm.metering import Metered, Usage
+from dualjudge.llm.metering import Meter, Usage
 from dualjudge.llm.naming import provider_named
 from dualjudge.llm.provider import (
     Overloaded,
@@ -17,14 +18,16 @@ from dualjudge.llm.provider import (
     Unreachable,
 )
 from dualjudge.llm.replies import Unreadable, read_answer
-from dualjudge.llm.stack import equip
+from dualjudge.llm.stack import Equipped
 
 __all__ = [
     "Cached",
+    "Equipped",
     "Local",
-    "Metered",
+    "Meter",
     "OpenAI",
     "OpenAICompatible",
+    "OverBudget",
     "Overloaded",
     "Price",
     "Provider",
@@ -36,7 +39,6 @@ __all__ = [
     "Unreadable",
     "Usage",
     "ask",
-    "equip",
     "provider_named",
     "read_answer",
 ]

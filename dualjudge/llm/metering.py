@@ -1,6 +1,7 @@
 """Counting calls, tokens and money."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from dualjudge.llm.provider import Provider, Reply, Request, Wrapper
 
@@ -26,17 +27,49 @@ class Usage:
         )
 
 
-class Metered(Wrapper):
-    """Keeps the running total in `usage`."""
+@dataclass
+class Meter:
+    """The running total, which any number of providers may add to."""
 
-    def __init__(self, inner: Provider) -> None:
+    usage: Usage = Usage()
+    earlier: Usage = Usage()
+    """What the same run used before it was resumed."""
+    dearest_call: float = 0.0
+    listeners: list[Callable[[], None]] = field(default_factory=list)
+    """Each is called after every call that is paid for."""
+
+    @property
+    def total(self) -> Usage:
+        return self.earlier + self.usage
+
+    def charge(self, reply: Reply) -> None:
+        self.usage += Usage(1, 0, reply.input_tokens, reply.output_tokens, reply.cost)
+        self.dearest_call = max(self.dearest_call, reply.cost or 0)
+        for listener in self.listeners:
+            listener()
+
+
+class Metered(Wrapper):
+    """Charges each reply to `meter`."""
+
+    def __init__(self, inner: Provider, meter: Meter) -> None:
         super().__init__(inner)
-        self.usage = Usage()
+        self._meter = meter
 
     async def complete(self, request: Request) -> Reply:
         reply = await self.inner.complete(request)
-        if reply.cached:
-            self.usage += Usage(cached=1)
-        else:
-            self.usage += Usage(1, 0, reply.input_tokens, reply.output_tokens, reply.cost)
+        if reply.cost is None and (price := self.price()):
+            # A server that reports no tokens still charges for them.
+            cost = price.of(
+                reply.input_tokens or token_range(request.prompt)[1],
+                reply.output_tokens or token_range(reply.text)[1],
+            )
+            reply = replace(reply, cost=cost)
+        self._meter.charge(reply)
         return reply
+
+
+def token_range(text: str) -> tuple[int, int]:
+    """The fewest and most tokens that a text is likely to be: 5 and 2.5 bytes to a token."""
+    size = len(text.encode(errors="replace"))
+    return size // 5, size * 2 // 5

@@ -1,8 +1,8 @@
 """Showing a run to a person."""
 
-from dualjudge.report.progress import progress_bar
+from dualjudge.report.progress import Progress
 from dualjudge.report.spreadsheet import verdicts_csv
 from dualjudge.report.tables import records_table, tracked_metrics
 from dualjudge.report.terminal import Terminal
 
-__all__ = ["Terminal", "progress_bar", "records_table", "tracked_metrics", "verdicts_csv"]
+__all__ = ["Progress", "Terminal", "records_table", "tracked_metrics", "verdicts_csv"]

@@ -1,20 +1,60 @@
 """The progress bar."""
 
 import sys
-from typing import NoReturn
 
 from tqdm import tqdm
 
+from dualjudge.llm import Meter
+from dualjudge.report.wording import dollars
 
-def progress_bar(total: int, done: int, unit: str) -> "tqdm[NoReturn]":
+
+class Progress:
     """A bar on standard error. In a log file, it draws twice a minute at most."""
-    return tqdm(
-        total=total,
-        initial=done,
-        desc="Judging",
-        unit=unit,
-        dynamic_ncols=True,
-        mininterval=0.1 if sys.stderr.isatty() else 30,
-        maxinterval=30,
-        disable=done == total,
-    )
+
+    def __init__(
+        self, title: str, total: int, done: int, unit: str, transient: bool = False
+    ) -> None:
+        self._bar = tqdm(
+            total=total,
+            initial=done,
+            desc=title,
+            unit=unit,
+            dynamic_ncols=True,
+            miniters=0,
+            mininterval=0.1 if sys.stderr.isatty() else 30,
+            maxinterval=30,
+            disable=done == total,
+            leave=not transient,
+            delay=2 if transient else 0,
+        )
+        self._failed = set[int]()
+        self._spend = ""
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._bar.close()
+
+    def show_spend(self, meter: Meter, max_cost: float | None) -> None:
+        """Follow the whole run's spend, call by call. A judge that is free shows none."""
+
+        def follow() -> None:
+            cost = meter.total.cost
+            if cost != 0:
+                limit = "" if max_cost is None else f" of {dollars(max_cost)}"
+                self._spend = "cost unknown" if cost is None else dollars(cost) + limit
+                self.advance(0)
+
+        meter.listeners.append(follow)
+
+    def ended(self, item: int, failed: bool) -> None:
+        """An item that failed may end again, and counts once."""
+        again = item in self._failed
+        (self._failed.add if failed else self._failed.discard)(item)
+        self.advance(0 if again else 1)
+
+    def advance(self, items: int = 1) -> None:
+        notes = [self._spend, f"{len(self._failed):,} failed" if self._failed else ""]
+        self._bar.set_postfix_str(", ".join(filter(None, notes)), refresh=False)
+        self._bar.update(items)

@@ -9,10 +9,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from dualjudge.analysis import Arm, Consistency, Figures, Summary
+from dualjudge.analysis import Arm, Consistency, Estimate, Figures, Summary
 from dualjudge.judging import Rubric
 from dualjudge.report import wording
-from dualjudge.report.wording import percent, span
+from dualjudge.report.wording import dollars, percent, span
 from dualjudge.text import counted
 
 _MAX_CATEGORIES = 20
@@ -72,6 +72,32 @@ class Terminal:
         self._console.print()
         self._consistency(cr)
         self._failures(failures.items())
+
+    def estimate(
+        self, estimate: Estimate, waiting: int, total: int, max_cost: float | None
+    ) -> None:
+        ends, price = (estimate.least, estimate.most), estimate.price
+        self.say(f"{waiting:,} of {counted(total, 'pair')} to judge. No call was made.", "bold")
+        rows = [
+            ["calls", *(f"{end.calls:,}" for end in ends)],
+            ["tokens in", *(f"{end.input_tokens:,}" for end in ends)],
+            ["tokens out", *(f"{end.output_tokens:,}" for end in ends)],
+            ["cost", *("unknown" if end.cost is None else dollars(end.cost) for end in ends)],
+        ]
+        self._table(["estimate", "least", "most"], rows)
+        self._console.print()
+        if cached := min(end.cached for end in ends):
+            self.fact("Cached", f"{counted(cached, 'reply', 'replies')}, not counted above")
+        self.fact(
+            "Price",
+            f"{dollars(price.input)} in and {dollars(price.output)} out, for a million tokens"
+            if price
+            else "unknown. Give provider.input_price and .output_price, for a million tokens.",
+        )
+        if max_cost is not None:
+            self.fact("Budget", wording.budget(estimate, max_cost))
+        if estimate.most.calls:
+            self.fact("Range", wording.basis(estimate))
 
     def _arms(self, arms: Mapping[str, Arm]) -> None:
         rows: list[list[str | Text]]

@@ -1,7 +1,9 @@
 """Figures put into words. Whatever is said here, the numbers support."""
 
-from dualjudge.analysis import Consistency, Counts, FuzzyAgainstCrisp, Interval, Summary
-from dualjudge.llm import Usage
+import math
+
+from dualjudge.analysis import Consistency, Counts, Estimate, FuzzyAgainstCrisp, Interval, Summary
+from dualjudge.llm import Meter, Usage
 from dualjudge.text import counted
 
 
@@ -11,6 +13,12 @@ def percent(rate: float | None) -> str:
 
 def span(bounds: Interval | None) -> str:
     return "–" if bounds is None else f"{bounds[0]:.1%} to {bounds[1]:.1%}"
+
+
+def dollars(amount: float) -> str:
+    """To the cent, or to two figures where that says more. Only nothing is shown as $0.00."""
+    places = max(2, 1 - math.floor(math.log10(amount))) if amount > 0 else 2
+    return f"${amount:,.{places}f}"
 
 
 def counts(counts: Counts) -> str:
@@ -60,6 +68,30 @@ def usage(usage: Usage) -> str:
     calls = f"{usage.calls:,} answered by the judge, {usage.cached:,} by the cache"
     if not usage.calls:
         return calls
-    digits = 4 if usage.cost and usage.cost < 1 else 2
-    cost = "cost unknown" if usage.cost is None else f"${usage.cost:,.{digits}f}"
+    cost = "cost unknown" if usage.cost is None else dollars(usage.cost)
     return f"{calls}\n{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out; {cost}"
+
+
+def spend(meter: Meter, max_cost: float | None) -> str | None:
+    """The whole run's spend, where that says more than this invocation's."""
+    total = meter.total.cost
+    if total is None or (max_cost is None and not meter.earlier.cost):
+        return None
+    limit = "" if max_cost is None else f", of max_cost={max_cost:g}"
+    return f"{dollars(total)} on this run so far{limit}"
+
+
+def basis(estimate: Estimate) -> str:
+    if estimate.measured:
+        output = f"Output goes by the {estimate.earlier.calls:,} replies that this run has had."
+    else:
+        thinking = ", with room for thinking" if estimate.may_think else ""
+        output = f"Output is a guess{thinking}. Judge data.max_samples=10 first to narrow it."
+    return "from 3 criteria with no regeneration to 7 with two; second asks come on top.\n" + output
+
+
+def budget(estimate: Estimate, max_cost: float) -> str:
+    spent, least, most = (u.cost or 0 for u in (estimate.earlier, estimate.least, estimate.most))
+    left = max(max_cost - spent, 0)
+    verdict = "is enough" if left >= most else "may be enough" if left >= least else "is not enough"
+    return f"{dollars(left)} is left of max_cost={max_cost:g}, which {verdict}"

@@ -1,20 +1,19 @@
 """The folder that holds one run."""
 
-import json
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from dualjudge.errors import InputError
-from dualjudge.llm import Usage
+from dualjudge.llm import Meter
 from dualjudge.runs.files import replace_file
 from dualjudge.text import digest
 
@@ -26,7 +25,6 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class _EarlierResults:
     format: int
-    usage_total: Usage = field(default_factory=Usage)
 
 
 @dataclass(frozen=True)
@@ -51,15 +49,15 @@ class RunFolder:
         except OSError as error:
             raise InputError(f"output_dir: can't write to {self.path}: {error.strerror}.") from None
         try:
-            self._earlier_usage()  # Refuse a folder that can't be resumed before any call is made.
+            self.check_format()
             yield
         finally:
             lock.release()
             if {path.name for path in self.path.glob("[!.]*")} <= {"config.yaml"}:
                 shutil.rmtree(self.path, ignore_errors=True)  # The run never began.
 
-    def write(self, name: str, text: str) -> None:
-        replace_file(self.path / name, [text.encode()])
+    def write(self, name: str, content: str | Iterable[bytes]) -> None:
+        replace_file(self.path / name, [content.encode()] if isinstance(content, str) else content)
 
     def write_json(self, name: str, value: object) -> None:
         replace_file(self.path / name, [to_json(value, indent=2), b"\n"])
@@ -72,15 +70,11 @@ class RunFolder:
         except ValidationError:
             raise InputError(f"{path} is damaged. Delete it, and it is made again.") from None
 
-    def write_results(self, figures: Mapping[str, object], usage: Usage) -> dict[str, Any]:
-        """Write `results.json`, and return what it holds."""
-        total = self._earlier_usage() + usage
-        results = {"format": FORMAT, **figures, "usage": usage, "usage_total": total}
-        self.write_json("results.json", results)
-        return dict(json.loads(to_json(results)))
+    def write_results(self, figures: Mapping[str, object], meter: Meter) -> None:
+        usage = {"usage": meter.usage, "usage_total": meter.total}
+        self.write_json("results.json", {"format": FORMAT, **figures, **usage})
 
-    def _earlier_usage(self) -> Usage:
+    def check_format(self) -> None:
         earlier = self.read_json("results.json", _EarlierResults)
         if earlier and earlier.format > FORMAT:
             raise InputError(f"{self.path} was written by a newer DualJudge. Upgrade to resume it.")
-        return earlier.usage_total if earlier else Usage()

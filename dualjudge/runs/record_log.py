@@ -55,5 +55,5 @@ class RecordLog(Generic[R]):
                     if line.strip() and not self._unfinished_line:
                         raise InputError(
                             f"{self.path}, line {number}: this is not a record. "
-                            "Mend the line, or delete it to have its pair judged again."
+                            "Mend the line, or delete it to have it made again."
                         ) from None

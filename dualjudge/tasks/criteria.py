@@ -9,6 +9,7 @@ from dualjudge.analysis import consistency_of
 from dualjudge.errors import InputError
 from dualjudge.judging import PerCategory
 from dualjudge.tasks.experiment import Experiment, name_of
+from dualjudge.tasks.run import start
 from dualjudge.tasks.shared_rubrics import CRITERIA_FILE, prepare_rubrics
 from dualjudge.tasks.task import Outcome, Task
 
@@ -21,10 +22,8 @@ class CriteriaTask(Task):
             raise InputError("task=criteria needs mode=category, with no mode.criteria_config.")
         if not evaluator.aggregator.uses_rubric:
             raise InputError(f"aggregator={name_of(evaluator.aggregator)} uses no criteria.")
-        name = [experiment.source.name, f"c{evaluator.steps.scales.comparison.top}"]
-        name += [name_of(evaluator.method), "criteria"]
-        with experiment.session.run(name, experiment.rubric_settings()) as run:
-            run.work(prepare_rubrics(evaluator, experiment.pairs, run))
+        with start(experiment.criteria_run(), experiment.provider, experiment.tracker) as run:
+            run.work(prepare_rubrics(experiment.evaluator_on(run.judge), experiment.pairs, run))
             categories = {pair.category for pair in experiment.pairs}
             written = categories & mode.rubrics.keys()
             counts = {

@@ -1,12 +1,14 @@
 """The judge, the data and the method that a config describes, built and checked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import PurePath
 from typing import Any
 
 from omegaconf import DictConfig
 
-from dualjudge.data import Pair, Source
+from dualjudge.data import Pair, Source, spread_sample
 from dualjudge.errors import InputError
 from dualjudge.judging import (
     Aggregator,
@@ -19,20 +21,25 @@ from dualjudge.judging import (
     Steps,
     format_criteria,
 )
-from dualjudge.llm import Provider, equip
+from dualjudge.llm import Provider
 from dualjudge.runs import Tracker
-from dualjudge.tasks.session import Session
+from dualjudge.tasks.run import RunPlan
 from dualjudge.tasks.settings import Settings, build, resolved
 from dualjudge.text import digest
 
 
 @dataclass(frozen=True)
 class Experiment:
-    session: Session
+    settings: Settings
+    config: Mapping[str, Any]
+    """Resolved. It may hold a secret, so it is saved only through `without_secrets`."""
+    provider: Provider
+    tracker: Tracker
     source: Source
     pairs: list[Pair]
     """The whole data, before `max_samples` cuts it."""
     evaluator: Evaluator
+    """On the bare provider. A task works with `evaluator_on` one that is equipped."""
 
     @classmethod
     def of(cls, cfg: DictConfig) -> "Experiment":
@@ -47,7 +54,7 @@ class Experiment:
         aggregator = build(cfg, "aggregator", Aggregator)
         tracker = build(cfg, "tracking", Tracker)
         prompts = Prompts(settings.prompts)
-        pairs = list(source.pairs())
+        pairs = list(source.pairs(settings.seed))
         if not pairs:
             where = config["data"].get("path") or source.name
             split = config["data"].get("split")
@@ -57,18 +64,43 @@ class Experiment:
         if isinstance(mode, PerCategory) and aggregator.uses_rubric:
             for pair in pairs:
                 mode.rubric_of(pair.category)  # Raises where a criteria file lacks the category.
-        provider.check()
+        steps = Steps(provider, scales, prompts)
+        evaluator = Evaluator(steps, mode, method, aggregator, settings.orders, settings.seed)
+        return cls(settings, config, provider, tracker, source, pairs, evaluator)
 
-        judge = equip(provider, settings.output_dir / "cache.sqlite" if settings.cache else None)
-        steps = Steps(judge, scales, prompts)
-        return cls(
-            Session(settings, config, provider, judge, tracker),
-            source,
-            pairs,
-            Evaluator(steps, mode, method, aggregator, settings.orders, settings.seed),
-        )
+    @cached_property
+    def sample(self) -> list[Pair]:
+        return spread_sample(self.pairs, self.source.max_samples, self.settings.seed)
 
-    def rubric_settings(self) -> dict[str, object]:
+    @property
+    def peers(self) -> list[Pair]:
+        """Every pair of the sample's categories: what a shared rubric is drawn from."""
+        categories = {pair.category for pair in self.sample}
+        return [pair for pair in self.pairs if pair.category in categories]
+
+    def evaluator_on(self, judge: Provider) -> Evaluator:
+        return replace(self.evaluator, steps=replace(self.evaluator.steps, provider=judge))
+
+    def verdict_run(self) -> RunPlan:
+        evaluator, scales = self.evaluator, self.evaluator.steps.scales
+        settings = {
+            **self._rubric_settings(),
+            "scale": {"scoring": str(scales.scoring), "comparison": str(scales.comparison)},
+            "aggregator": self._described("aggregator", evaluator.aggregator),
+            "orders": evaluator.orders,
+        }
+        parts = map(name_of, (evaluator.mode, evaluator.method, evaluator.aggregator))
+        return self._plan(settings, f"s{scales.scoring.top}c{scales.comparison.top}", *parts)
+
+    def criteria_run(self) -> RunPlan:
+        scale, method = self.evaluator.steps.scales.comparison, self.evaluator.method
+        return self._plan(self._rubric_settings(), f"c{scale.top}", name_of(method), "criteria")
+
+    def _plan(self, fingerprinted: Mapping[str, object], *parts: str) -> RunPlan:
+        name = (self.source.name, PurePath(self.provider.model).name, *parts)
+        return RunPlan(self.settings, self.config, name, fingerprinted)
+
+    def _rubric_settings(self) -> dict[str, object]:
         """All that can change a rubric."""
         evaluator = self.evaluator
         mode = self._described("mode", evaluator.mode)
@@ -76,7 +108,7 @@ class Experiment:
             contents = digest(format_criteria(evaluator.mode.rubrics))[:16]
             mode = {"name": mode["name"], "criteria_hash": contents}
         return {
-            "provider": evaluator.steps.provider.identity(),
+            "provider": self.provider.identity(),
             "data": self.source.identity(),
             "scale": {"comparison": str(evaluator.steps.scales.comparison)},
             "mode": mode,
@@ -85,18 +117,8 @@ class Experiment:
             "seed": evaluator.seed,
         }
 
-    def verdict_settings(self) -> dict[str, object]:
-        """All that can change a verdict."""
-        scales = self.evaluator.steps.scales
-        return {
-            **self.rubric_settings(),
-            "scale": {"scoring": str(scales.scoring), "comparison": str(scales.comparison)},
-            "aggregator": self._described("aggregator", self.evaluator.aggregator),
-            "orders": self.evaluator.orders,
-        }
-
     def _described(self, group: str, component: object) -> Mapping[str, Any]:
-        arguments = {k: v for k, v in self.session.config[group].items() if k != "_target_"}
+        arguments = {k: v for k, v in self.config[group].items() if k != "_target_"}
         return {**arguments, "name": name_of(component)}
 
 

@@ -1,17 +1,13 @@
 """`task=judge`: a verdict for every pair."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-
 from omegaconf import DictConfig
 
 from dualjudge.analysis import summarise
-from dualjudge.data import Pair, spread_sample
 from dualjudge.judging import Record
-from dualjudge.report import progress_bar, records_table, tracked_metrics
-from dualjudge.runs import RecordLog, for_each
-from dualjudge.tasks.experiment import Experiment, name_of
-from dualjudge.tasks.session import Run
+from dualjudge.report import Progress, records_table, tracked_metrics, verdicts_csv
+from dualjudge.runs import RecordLog, RunFolder, follow_data, judge_pairs, unscored
+from dualjudge.tasks.experiment import Experiment
+from dualjudge.tasks.run import Run, start
 from dualjudge.tasks.shared_rubrics import prepare_rubrics
 from dualjudge.tasks.task import Outcome, Task
 
@@ -19,21 +15,14 @@ from dualjudge.tasks.task import Outcome, Task
 class JudgeTask(Task):
     def run(self, cfg: DictConfig) -> Outcome:
         experiment = Experiment.of(cfg)
-        session, source, evaluator = experiment.session, experiment.source, experiment.evaluator
-        sample = spread_sample(experiment.pairs, source.max_samples, evaluator.seed)
-        scales, arms = evaluator.steps.scales, evaluator.aggregator.arms
-        name = [
-            source.name,
-            f"s{scales.scoring.top}c{scales.comparison.top}",
-            *map(name_of, (evaluator.mode, evaluator.method, evaluator.aggregator)),
-        ]
-        with session.run(name, experiment.verdict_settings()) as run:
-            log = RecordLog(run.folder.path / "records.jsonl", Record)
-            _follow_data(log, experiment.pairs)
-            run.work(_judge(experiment, run, sample, log))
+        sample, arms = experiment.sample, experiment.evaluator.aggregator.arms
+        with start(experiment.verdict_run(), experiment.provider, experiment.tracker) as run:
+            log = records_so_far(run.folder, experiment)
+            run.work(_judge(experiment, run, log))
             log.compact()
+            run.folder.write("verdicts.csv", verdicts_csv(sample, log.records))
             records = [log.records[pair.id] for pair in sample if pair.id in log.records]
-            summary = summarise(sample, records, arms, evaluator.orders)
+            summary = summarise(sample, records, arms, experiment.settings.orders)
             return run.finish(
                 figures=vars(summary),
                 show=lambda terminal: terminal.summary(summary),
@@ -43,33 +32,22 @@ class JudgeTask(Task):
             )
 
 
-def _follow_data(log: RecordLog[Record], pairs: Sequence[Pair]) -> None:
-    """Forget the verdicts of pairs that changed, and take labels from the data as it is now."""
-    for pair in pairs:
-        record = log.records.get(pair.id)
-        if record is None:
-            continue
-        shares_rubric = record.rubric is not None and record.rubric.category is not None
-        if record.text_hash != pair.text_hash or (
-            shares_rubric and record.category != pair.category
-        ):
-            del log.records[pair.id]
-        else:
-            log.records[pair.id] = replace(record, label=pair.label, category=pair.category)
+def records_so_far(folder: RunFolder, experiment: Experiment) -> RecordLog[Record]:
+    log = RecordLog(folder.path / "records.jsonl", Record)
+    follow_data(log.records, experiment.pairs)
+    return log
 
 
-async def _judge(
-    experiment: Experiment, run: Run, sample: Sequence[Pair], log: RecordLog[Record]
-) -> None:
-    done = {id_ for id_, record in log.records.items() if record.status == "ok"}
-    waiting = [pair for pair in sample if pair.id not in done]
-    categories = {pair.category for pair in sample}
-    peers = [pair for pair in experiment.pairs if pair.category in categories]
-    with progress_bar(len(sample), len(sample) - len(waiting), unit="pair") as bar:
+async def _judge(experiment: Experiment, run: Run, log: RecordLog[Record]) -> None:
+    evaluator, peers = experiment.evaluator_on(run.judge), experiment.peers
+    total, waiting = len(experiment.sample), unscored(experiment.sample, log.records)
+    with Progress("Judging", total, total - len(waiting), "pair") as progress:
+        progress.show_spend(run.judge.meter, experiment.settings.max_cost)
 
-        async def judge(pair: Pair) -> None:
-            log.append(await experiment.evaluator.judge(pair))
-            bar.update()
+        def keep(place: int, record: Record) -> None:
+            log.append(record)
+            progress.ended(place, failed=record.status == "failed")
 
-        await prepare_rubrics(experiment.evaluator, peers, run)
-        await for_each(waiting, judge, experiment.session.judge.concurrency)
+        await judge_pairs(
+            waiting, evaluator, run.judge, lambda: prepare_rubrics(evaluator, peers, run), keep
+        )

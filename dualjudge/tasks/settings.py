@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
 
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
-from pydantic import BaseModel, StrictInt, ValidationError, field_validator
+from pydantic import BaseModel, Field, StrictInt, ValidationError, field_validator
 
 from dualjudge.arguments import UserPath, is_secret
 from dualjudge.errors import InputError, explain
@@ -29,6 +30,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=Tru
     seed: StrictInt
     orders: Orders
     cache: bool
+    max_cost: Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)] | None
     prompts: UserPath | None
 
     @field_validator("project")
@@ -41,6 +43,10 @@ class Settings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=Tru
                 "with spaces, dots, - or _ between them"
             )
         return project
+
+    @property
+    def cache_path(self) -> Path | None:
+        return self.output_dir / "cache.sqlite" if self.cache else None
 
     @classmethod
     def of(cls, config: Mapping[str, Any]) -> "Settings":

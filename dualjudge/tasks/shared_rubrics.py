@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from dualjudge.data import Pair
 from dualjudge.judging import Evaluator, PerCategory, Rubric, format_criteria
-from dualjudge.tasks.session import Run
+from dualjudge.runs import RunFolder
+from dualjudge.tasks.run import Run
 
 CRITERIA_FILE = "criteria_config.json"
 
@@ -13,13 +14,17 @@ CRITERIA_FILE = "criteria_config.json"
 _SAVED = "rubrics.json"
 
 
+def saved_rubrics(folder: RunFolder) -> dict[str, Rubric]:
+    return folder.read_json(_SAVED, dict[str, Rubric]) or {}
+
+
 async def prepare_rubrics(evaluator: Evaluator, pairs: Sequence[Pair], run: Run) -> None:
     """Prepare the mode, going on from the rubrics that this run has already."""
     mode = evaluator.mode
     if not (isinstance(mode, PerCategory) and evaluator.aggregator.uses_rubric):
         await evaluator.prepare(pairs)
         return
-    saved = run.folder.read_json(_SAVED, dict[str, Rubric]) or {}
+    saved = saved_rubrics(run.folder)
     mode.rubrics.update(saved)
     try:
         await evaluator.prepare(pairs)
@@ -34,7 +39,7 @@ def _export(run: Run, text: str, last_written: str | None) -> None:
     if not path.exists() or path.read_text("utf-8", "replace") in (text, last_written):
         run.folder.write(CRITERIA_FILE, text)
     else:
-        run.session.terminal.say(
+        run.terminal.say(
             f"{path} was edited. This run keeps its own rubrics and leaves the file alone.\n"
             "To judge by it, pass it as mode.criteria_config.",
             "yellow",

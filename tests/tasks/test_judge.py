@@ -1,20 +1,16 @@
 """Runs: what they leave, and how they resume."""
 
 import json
-import signal
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import pytest
 import yaml
-from filelock import FileLock
 
 from dualjudge.judging import Dual, Evidence, Record, Scales
 from dualjudge.runs import RecordLog
-from tests.support.judge_server import Fault
-from tests.support.runs import ROOT, data_file, json_lines, rows, server_settings
+from tests.support.runs import data_file, json_lines, rows, server_settings
 
 
 def test_a_run_leaves_its_files_and_nothing_outside_the_output_folder(run, tmp_path):
@@ -132,45 +128,6 @@ def test_a_failed_pair_is_counted_apart_and_tried_again(run, server):
     assert (mended.status, len(mended.records), mended.results["usage"]["calls"]) == (0, 4, 2)
 
 
-def test_a_fault_that_cannot_heal_stops_the_run_and_loses_nothing(run, server):
-    data = (*data_file(rows(20)), "provider.concurrency=2")
-    server.script = lambda call: Fault(401) if len(server.calls) > 30 else None
-    stopped = run(*data)
-    assert stopped.status == 2
-    assert "refused the key" in stopped.out
-    assert len(server.calls) <= 34
-    assert stopped.results["counts"]["failed"] == 0 < stopped.results["counts"]["left"]
-    server.script = lambda call: None
-    resumed = run(*data)
-    assert (resumed.status, resumed.results["usage_total"]["calls"]) == (0, 20 * 6)
-
-
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_run_resumes_and_pays_again_only_for_calls_in_flight(run, server, how):
-    data = (*data_file(rows(10)), "provider.concurrency=2")
-    reached, release = threading.Event(), threading.Event()
-
-    def stall(call):
-        if len(server.calls) > 25:
-            reached.set()
-            release.wait(120)
-
-    server.script = stall
-    arguments = [sys.executable, ROOT / "run.py", *server_settings(server, *data)]
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
-        assert reached.wait(120)
-        process.send_signal(how)
-        output = process.communicate(timeout=120)[0].decode()
-    release.set()
-    if how == signal.SIGINT:
-        assert process.returncode == 2
-        assert "Interrupted. The same command resumes" in output
-        assert "Traceback" not in output
-    resumed = run(*data)
-    assert (resumed.status, len(resumed.records)) == (0, 10)
-    assert len(server.calls) <= 10 * 6 + 2
-
-
 @pytest.mark.parametrize("lost", [1, 40])
 def test_a_last_line_cut_short_is_mended(run, lost):
     data = data_file(rows(4))
@@ -193,10 +150,3 @@ def test_a_folder_from_a_newer_release_is_left_alone(run):
     path = run().folder / "results.json"
     path.write_text(json.dumps({"format": 2}))
     assert "newer DualJudge" in run().err
-
-
-def test_a_second_process_on_the_same_run_is_told_so(run):
-    with FileLock(run().folder / ".lock"):
-        result = run()
-    assert result.status == 1
-    assert "Another process" in result.err

@@ -14,7 +14,7 @@ from pydantic.dataclasses import dataclass
 
 from dualjudge.arguments import CHECKED, attributes
 from dualjudge.errors import InputError, JudgeError
-from dualjudge.llm.provider import Provider, Reply, Request
+from dualjudge.llm.provider import Price, Provider, Reply, Request
 from dualjudge.text import digest
 
 # One reply at a time, and off the event loop: a forward pass already uses every core.
@@ -53,6 +53,9 @@ class Local(Provider):
             )
         if not Path(self.model, "config.json").is_file():
             _find_on_hub(self.model)
+
+    def price(self) -> Price:
+        return Price(0, 0)
 
     async def complete(self, request: Request) -> Reply:
         cancelled = threading.Event()

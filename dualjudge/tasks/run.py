@@ -3,17 +3,17 @@
 import time
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import PurePath
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
 
 import yaml
 
 from dualjudge import background
 from dualjudge.errors import RunStopped
-from dualjudge.llm import Local, Metered, Provider
+from dualjudge.llm import Equipped, OverBudget, Provider
 from dualjudge.report import Terminal, wording
-from dualjudge.runs import RunFolder, TrackedRun, Tracker
+from dualjudge.runs import Ledger, RunFolder, TrackedRun, Tracker
 from dualjudge.tasks.settings import Settings, without_secrets
 from dualjudge.tasks.task import Outcome
 
@@ -24,38 +24,48 @@ _DEMONSTRATION = (
 
 
 @dataclass(frozen=True)
-class Session:
+class RunPlan:
+    """Which run a command is. Making one writes nothing."""
+
     settings: Settings
     config: Mapping[str, Any]
-    """Resolved. It may hold a secret, so it is saved only through `without_secrets`."""
-    provider: Provider
-    judge: Metered
-    """The provider with its cache, retries and meter."""
-    tracker: Tracker
-    terminal: Terminal = field(default_factory=Terminal)
+    name: Sequence[str]
+    fingerprinted: Mapping[str, object]
+    """All that can change the run's results, and nothing else."""
 
-    @contextmanager
-    def run(self, parts: Sequence[str], fingerprinted: Mapping[str, object]) -> Iterator["Run"]:
-        """Start or resume the run of these settings. `parts` name it, along with the model."""
-        parts = [parts[0], PurePath(self.provider.model).name, *parts[1:]]
+    @cached_property
+    def folder(self) -> RunFolder:
         project = self.settings.output_dir / self.settings.project
-        folder = RunFolder.of(project, "-".join(parts), fingerprinted)
-        with folder.held():
-            self.terminal.heading(*parts)
-            folder.write(
-                "config.yaml",
-                yaml.safe_dump(without_secrets(self.config), sort_keys=False, allow_unicode=True),
-            )
-            yield Run(self, folder, fingerprinted)
+        return RunFolder.of(project, "-".join(self.name), self.fingerprinted)
+
+
+@contextmanager
+def start(plan: RunPlan, provider: Provider, tracker: Tracker) -> Iterator["Run"]:
+    """Start or resume the run, and hold its folder."""
+    provider.check()
+    judge = Equipped(provider, plan.settings.cache_path, plan.settings.max_cost)
+    with plan.folder.held():
+        ledger = Ledger(plan.folder.path, judge.meter, judge.price() if judge.budget else None)
+        run = Run(plan, judge, ledger, tracker)
+        run.terminal.heading(*plan.name)
+        config = yaml.safe_dump(without_secrets(plan.config), sort_keys=False, allow_unicode=True)
+        plan.folder.write("config.yaml", config)
+        yield run
 
 
 @dataclass
 class Run:
-    session: Session
-    folder: RunFolder
-    fingerprinted: Mapping[str, object]
+    plan: RunPlan
+    judge: Equipped
+    ledger: Ledger
+    tracker: Tracker
+    terminal: Terminal = field(default_factory=Terminal)
     _started: float = field(default_factory=time.monotonic)
     _stop: RunStopped | KeyboardInterrupt | None = None
+
+    @property
+    def folder(self) -> RunFolder:
+        return self.plan.folder
 
     def work(self, work: Coroutine[Any, Any, None]) -> None:
         """Do the work, or as much of it as comes before Ctrl-C or a fault that can't heal."""
@@ -75,50 +85,53 @@ class Run:
         advice: str = "",
     ) -> Outcome:
         """Write `figures` to `results.json`, show the run, and only then track it."""
-        session, terminal = self.session, self.session.terminal
-        results = self.folder.write_results(figures, session.judge.usage)
+        terminal, meter = self.terminal, self.judge.meter
+        self.ledger.close()
+        self.folder.write_results(figures, meter)
         show(terminal)
-        terminal.fact("Calls", wording.usage(session.judge.usage))
+        terminal.fact("Calls", wording.usage(meter.usage))
+        if spend := wording.spend(meter, self.plan.settings.max_cost):
+            terminal.fact("Spend", spend)
         terminal.fact("Files", str(self.folder.path))
-        self._track({**metrics, "usage": results["usage_total"]}, table, complete)
+        self._track({**metrics, "usage": asdict(meter.total)}, table, complete)
         if isinstance(self._stop, KeyboardInterrupt):
             terminal.say("Interrupted. The same command resumes the run.", "yellow")
             return Outcome.INTERRUPTED
         if self._stop:
             terminal.say(
                 f"Stopped. {self._stop}\nWhat was judged is kept, and the run can be resumed.",
-                "red",
+                "yellow" if isinstance(self._stop, OverBudget) else "red",
             )
         elif not complete:
             terminal.say("The same command tries again what failed, and only that.", "yellow")
         elif advice:
             terminal.say(advice, wrap=False)
-        elif isinstance(session.provider, Local) and "SmolLM" in session.provider.model:
+        elif self.judge.identity().get("type") == "local" and "SmolLM" in self.judge.model:
             terminal.say(_DEMONSTRATION, "yellow")
         return Outcome.DONE if complete else Outcome.INCOMPLETE
 
     def _track(
         self, metrics: Mapping[str, object], table: Sequence[Mapping[str, object]], complete: bool
     ) -> None:
-        session = self.session
+        plan = self.plan
         tracked = TrackedRun(
-            output_dir=session.settings.output_dir,
-            project=session.settings.project,
+            output_dir=plan.settings.output_dir,
+            project=plan.settings.project,
             folder=self.folder.path,
-            params=without_secrets(self.fingerprinted),
-            tags=without_secrets(_other_settings(session.config, self.fingerprinted)),
+            params=without_secrets(plan.fingerprinted),
+            tags=without_secrets(_other_settings(plan.config, plan.fingerprinted)),
             metrics=metrics,
             table=table,
             finished=complete,
             seconds=time.monotonic() - self._started,
         )
         try:
-            place = session.tracker.log(tracked)
+            place = self.tracker.log(tracked)
         except Exception as error:  # Whatever it is, the run is safe in its folder.
             cause = without_secrets(str(error).strip().partition("\n")[0])
             place = f"not tracked: {cause:.300}\nThe files are whole. The same command logs them."
         if place:
-            session.terminal.fact("MLflow", without_secrets(place))
+            self.terminal.fact("MLflow", without_secrets(place))
 
 
 def _other_settings(config: Mapping[str, Any], params: Mapping[str, Any]) -> dict[str, object]:

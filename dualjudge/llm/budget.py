@@ -1,0 +1,84 @@
+"""Stopping before a call that could take the spend past a limit."""
+
+import asyncio
+import math
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from dualjudge.errors import InputError, RunStopped
+from dualjudge.llm.metering import Meter, token_range
+from dualjudge.llm.provider import Price, Provider, Reply, Request, Wrapper
+
+_ROUNDING = 1e-12
+
+
+class OverBudget(RunStopped):
+    """What is left of `max_cost` may not pay for the next call."""
+
+
+class Budget:
+    """`max_cost` dollars for all that `meter` counts, with a share held for each call under way."""
+
+    def __init__(self, max_cost: float, meter: Meter) -> None:
+        self.max_cost = max_cost
+        self._meter = meter
+        self._held: list[float] = []
+        self._call_ended = asyncio.Event()
+
+    @property
+    def left(self) -> float:
+        return self.max_cost - (self._meter.total.cost or 0)
+
+    @property
+    def calls_left(self) -> float:
+        """As far as the calls so far can tell."""
+        if not self._meter.total.calls:
+            return 0
+        return self.left / self._meter.dearest_call if self._meter.dearest_call else math.inf
+
+    @asynccontextmanager
+    async def hold_for(self, request: Request, price: Price) -> AsyncIterator[None]:
+        while not self._covers(share := self._likely_most(request, price)):
+            if not self._held:
+                raise OverBudget(
+                    f"What is left of max_cost={self.max_cost:g} may not pay for another call. "
+                    "Raise it to go on."
+                )
+            await self._call_ended.wait()
+        self._held.append(share)
+        try:
+            yield
+        finally:
+            self._held.remove(share)
+            self._call_ended.set()
+            self._call_ended.clear()
+
+    def _covers(self, share: float) -> bool:
+        if self._held and not self._meter.total.calls:  # One call first, to see what they cost.
+            return False
+        return sum(self._held) + share <= self.left + _ROUNDING
+
+    def _likely_most(self, request: Request, price: Price) -> float:
+        total = self._meter.total
+        usual_output = total.output_tokens / max(total.calls, 1)
+        return max(price.of(token_range(request.prompt)[1], usual_output), self._meter.dearest_call)
+
+
+class Budgeted(Wrapper):
+    def __init__(self, inner: Provider, budget: Budget) -> None:
+        super().__init__(inner)
+        self._budget = budget
+        self._price = price_for_budget(inner)
+
+    async def complete(self, request: Request) -> Reply:
+        async with self._budget.hold_for(request, self._price):
+            return await self.inner.complete(request)
+
+
+def price_for_budget(provider: Provider) -> Price:
+    if price := provider.price():
+        return price
+    raise InputError(
+        f"max_cost needs a price, and that of {provider.model} is unknown. Give "
+        "provider.input_price and provider.output_price, in dollars for a million tokens."
+    )
