@@ -15,7 +15,10 @@ def digest(*parts: object) -> str:
 
 def well_formed(text: str) -> str:
     """Replace the lone surrogates that JSON can carry and UTF-8 can't."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if text.isascii():
+        return text
+    mended = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text if mended == text else mended  # A copy would double the memory that data takes.
 
 
 def name_key(name: str) -> str:
@@ -29,11 +32,11 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def read_text(path: Path, encoding: str = "utf-8-sig", advice: str = "Save it as UTF-8.") -> str:
+def read_text(path: Path) -> str:
     """Read a user's file, or say in one line why it can't be read."""
     try:
-        return path.read_text(encoding)
+        return path.read_text("utf-8-sig")
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}.") from None
     except UnicodeError:
-        raise InputError(f"{path} is not {encoding.removesuffix('-sig')} text. {advice}") from None
+        raise InputError(f"{path} is not utf-8 text. Save it as UTF-8.") from None

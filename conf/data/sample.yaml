@@ -5,6 +5,8 @@ columns:  # Name a column only where its own name doesn't say what it is.
   question: null
   response_a: null
   response_b: null
+  chosen: null  # Preference data has these two in place of response_a, response_b and label.
+  rejected: null
   id: null
   category: null
   label: null

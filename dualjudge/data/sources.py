@@ -10,10 +10,12 @@ from pydantic import AfterValidator, Field
 from pydantic.dataclasses import dataclass
 
 from dualjudge.arguments import CHECKED, UserPath, attributes
-from dualjudge.data.columns import Columns, to_pairs
+from dualjudge.data.columns import ColumnFinder, Columns
 from dualjudge.data.hub import hub_rows
+from dualjudge.data.pairing import to_pairs
 from dualjudge.data.pairs import Pair, with_one_spelling
-from dualjudge.data.readers import Row, read_rows
+from dualjudge.data.readers import read_rows
+from dualjudge.data.rows import Row
 from dualjudge.errors import InputError
 
 _JUDGEBENCH = "ScalerLab/JudgeBench"
@@ -59,8 +61,16 @@ class Source:
         raise NotImplementedError
 
     def pairs(self, seed: int = 0) -> Iterator[Pair]:
-        """Every pair, whatever `max_samples` says: `spread_sample` makes that cut."""
-        return with_one_spelling(list(to_pairs(self.rows(), self.columns)))
+        """Every pair, whatever `max_samples` says: `spread_sample` makes that cut.
+
+        `seed` decides which of a chosen and a rejected response is A.
+        """
+        return with_one_spelling(list(to_pairs(self.rows(), self.columns, seed)))
+
+    def _file_rows(self, path: Path, sheet: str | None = None) -> Iterator[Row]:
+        return read_rows(
+            path, self.encoding, sheet=sheet, expected=ColumnFinder(self.columns).knows
+        )
 
 
 @dataclass(config=CHECKED)
@@ -68,21 +78,47 @@ class Sample(Source):
     """Eight short pairs that ship with DualJudge. They are model-written and model-labelled."""
 
     def rows(self) -> Iterator[Row]:
-        return read_rows(Path(__file__).with_name("sample.jsonl"), "utf-8")
+        return read_rows(Path(__file__).with_name("sample.jsonl"))
 
 
 @dataclass(config=CHECKED)
 class File(Source):
-    """A user's JSON or JSON Lines file."""
+    """A user's file: JSON Lines, JSON, CSV, TSV, Parquet or xlsx."""
 
     path: UserPath
+    sheet: str | None = None
+    """In a workbook. None is the one sheet that holds such data."""
 
     @property
     def name(self) -> str:
         return self.path.stem
 
     def rows(self) -> Iterator[Row]:
-        return read_rows(self.path, self.encoding)
+        return self._file_rows(self.path, self.sheet)
+
+
+@dataclass(config=CHECKED)
+class Hub(Source):
+    """A data set on the Hugging Face Hub."""
+
+    path: Annotated[str, Field(min_length=1)]
+    """Its name, as in `Anthropic/hh-rlhf`."""
+    split: str | None = None
+    """None is its only split."""
+    subset: str | None = None
+    """Which of its configurations. None is its default."""
+
+    @property
+    def name(self) -> str:
+        return "-".join(filter(None, (Path(self.path).name, self.subset, self.split)))
+
+    def rows(self) -> Iterator[Row]:
+        if Path(self.path).expanduser().is_file():
+            raise InputError(f"data.path: {self.path} is a file here. Read it with data=file.")
+        advice = (
+            "Check data.path, data.subset, data.split and the network; a gated one needs HF_TOKEN."
+        )
+        return hub_rows(self.path, self.split, self.subset, advice)
 
 
 @dataclass(config=CHECKED)
@@ -105,13 +141,14 @@ class JudgeBench(Source):
     def rows(self) -> Iterator[Row]:
         splits = ("gpt", "claude") if self.split in (None, "all") else (self.split,)
         if self.path is None:
+            advice = "Check the network, or point data.path at a copy."
             for split in splits:
-                yield from hub_rows(_JUDGEBENCH, split)
+                yield from hub_rows(_JUDGEBENCH, split, None, advice)
         elif self.path.is_dir():
             for split in splits:
-                yield from read_rows(_split_file(self.path, split), self.encoding)
+                yield from self._file_rows(_split_file(self.path, split))
         else:
-            for row in read_rows(self.path, self.encoding):
+            for row in self._file_rows(self.path):
                 author = str(row.values.get("response_model", ""))
                 if len(splits) > 1 or not author or author.startswith(splits):
                     yield row

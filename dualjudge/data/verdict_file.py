@@ -43,14 +43,14 @@ def judges_winners(names: Collection[str]) -> list[str]:
     return [name for i, name in enumerate(names) if tuple(bare[i : i + len(_VERDICT)]) == _VERDICT]
 
 
-def restored(cells: Mapping[str, str]) -> dict[str, str]:
+def restored(cells: Mapping[str, object]) -> dict[str, object]:
     """A row as it was before `pieces` and `escaped`."""
-    row: dict[str, str] = {}
+    row: dict[str, object] = {}
     for name, cell in cells.items():
-        column = _unescaped(name)
+        column, value = _unescaped(name), _unescaped(cell) if isinstance(cell, str) else cell
         if (continued := _CONTINUED.fullmatch(column)) and continued[1] in row:
-            column = continued[1]
-        row[column] = row.get(column, "") + _unescaped(cell)
+            column, value = continued[1], f"{row[continued[1]]}{value}"
+        row[column] = value
     return row
 
 

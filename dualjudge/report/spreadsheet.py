@@ -8,11 +8,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import fmean
 
 from dualjudge.data import Pair
+from dualjudge.data.cells import is_null
 from dualjudge.data.verdict_file import escaped, pieces, unused_name
 from dualjudge.judging import Record
 from dualjudge.judging.records import Order
 
 _PAIR_FIELDS = ("id", "category", "question", "response_a", "response_b", "label")
+_SWAPPED = "(Shown swapped: the judge's A is B, and its B is A.) "
 
 
 def verdicts_csv(pairs: Sequence[Pair], records: Mapping[str, Record]) -> Iterator[bytes]:
@@ -57,8 +59,7 @@ def _main_reason(record: Record) -> str:
     main = list(record.verdicts)[-1]
     reasons = []
     for order in record.orders:
-        # "The first response" means B there.
-        lead = "(B was shown first.) " if order.first == "B" else ""
+        lead = _SWAPPED if order.first == "B" else ""
         for arm, reason in (
             ("fuzzy", _criterion_reason(record, order, toward)),
             ("direct", order.direct.reason.strip() if order.direct else ""),
@@ -70,7 +71,7 @@ def _main_reason(record: Record) -> str:
 
 
 def _criterion_reason(record: Record, order: Order, toward: int) -> str:
-    """Of the criteria on which the winner did best, above its own average, the heaviest."""
+    """The heaviest of the criteria on which the winner did at least as well as on average."""
     if record.rubric is None or not order.comparisons:
         return ""
     sign = toward if order.first == "A" else -toward
@@ -85,8 +86,10 @@ def _criterion_reason(record: Record, order: Order, toward: int) -> str:
 
 def _text(value: object) -> str:
     if isinstance(value, Mapping | list | bool):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    return "" if value is None else str(value)
+        return json.dumps(value, ensure_ascii=False, default=_text)
+    if isinstance(value, bytes):
+        return f"<{len(value):,} bytes>"
+    return "" if is_null(value) else str(value)
 
 
 def _line(cells: Iterable[str]) -> bytes:

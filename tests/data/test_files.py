@@ -1,3 +1,5 @@
+"""JSON as people write it, and what the columns mean."""
+
 import json
 import re
 
@@ -17,10 +19,10 @@ PAIRS = [
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, saved_as="utf-8", **settings):
+    def read(content, **settings):
         path = tmp_path / "pairs [1].json"
         text = content if isinstance(content, str) else "\n".join(map(json.dumps, content))
-        path.write_bytes(text.encode(saved_as))
+        path.write_bytes(text.encode())
         return list(File(path=path, **settings).pairs())
 
     return read
@@ -36,18 +38,13 @@ def read(tmp_path):
         ",\n".join(LINES),
         json.dumps(ROWS, indent=2),
         "\n".join(json.dumps(row, indent=2) for row in ROWS),
+        json.dumps({name: {str(i): row[name] for i, row in enumerate(ROWS)} for name in ROW}),
         json.dumps({"version": 2, "data": ROWS}),
         json.dumps([{f" {k.upper().replace('_', ' ')}": v for k, v in r.items()} for r in ROWS]),
     ],
 )
 def test_files_as_people_save_them_read_as_the_clean_one(read, text):
     assert read(text) == PAIRS
-
-
-def test_another_encoding_is_asked_for_by_name(read):
-    with pytest.raises(InputError, match=r"not utf-8 text.*data\.encoding"):
-        read("\n".join(LINES), saved_as="utf-16")
-    assert read("\n".join(LINES), saved_as="utf-16", encoding="utf-16") == PAIRS
 
 
 def test_numbers_stay_as_written_and_nan_is_no_label(read):
@@ -107,19 +104,18 @@ def test_a_missing_id_comes_from_the_text_alone(read):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ([ROW, {**ROWS[1], "label": 0}], "line 2: the label 0 is ambiguous"),
-        ([{**ROW, "label": True}], "line 1: the label true is ambiguous"),
-        ([{**ROW, "label": "left"}], "line 1: the label 'left' is none of"),
+        ([ROW, {**ROWS[1], "label": 0}], "line 2: the column 'label' holds the label 0, which is"),
+        ([{**ROW, "label": True}], "line 1: the column 'label' holds the label true, which is"),
+        ([{**ROW, "label": "left"}], "line 1: the column 'label' holds 'left', which is none of"),
         (json.dumps([ROW, {"question": "q", "response_a": "a"}]), "row 2: no column 'response_b'"),
-        ([{**ROW, "response_b": None}], "line 1: response_b is null"),
-        ([{**ROW, "question": " "}], "line 1: the question is empty"),
+        ([{**ROW, "response_b": None}], "line 1: the column 'response_b' is null"),
+        ([{**ROW, "question": " "}], "line 1: the column 'question' is empty"),
         ([{**ROW, "response_a": ["a"]}], "line 1: the column 'response_a' must hold text"),
         ([{"prompt": "p", "input": "i"}], "'prompt' and 'input' could both be the question"),
         ([ROW, ROW], "line 2: the id '007' is already that of"),
         ([ROW, "text"], "line 2: a row must be a JSON object"),
         (f"{LINES[0]}\n\n{LINES[1][:-9]}", "line 3, column"),
         (f"My pairs\n{LINES[0]}", "line 1, column 1: not valid JSON"),
-        ("[" * 100_000, "nested too deeply"),
     ],
     ids=lambda value: str(value)[:40],
 )

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dualjudge.data import File, JudgeBench, Pair, Sample, spread_sample
+from dualjudge.data import File, Hub, JudgeBench, Pair, Sample, spread_sample
 from dualjudge.errors import InputError
 
 SOURCES = [
@@ -68,12 +68,49 @@ def test_judgebench_splits_from_a_folder_or_a_file(tmp_path):
         splits_of(JudgeBench(path=tmp_path))
 
 
-def test_judgebench_loads_through_datasets(tmp_path, monkeypatch):
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
     """`datasets` takes a local folder of the data set's name in place of the Hub's repository."""
     import datasets
 
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "datasets")
     monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    return datasets
+
+
+def test_any_data_set_loads_by_subset_and_split(hub, tmp_path):
+    folder = tmp_path / "lab" / "prefs"
+    features = {name: hub.Value("string") for name in ("question", "response_a", "response_b")}
+    labelled = hub.Dataset.from_list(
+        [{**dict(zip(features, "qab", strict=True)), "label": label} for label in (1, -1)],
+        hub.Features({**features, "label": hub.ClassLabel(names=["A", "B"])}),
+    )
+    said = [{"role": "user", "content": "q"}, {"role": "assistant", "content": "a"}]
+    hub.Dataset.from_list([{"chosen": said, "rejected": said}]).to_parquet(folder / "chat.parquet")
+    labelled.to_parquet(folder / "labelled.parquet")
+    splits = [{"split": split, "path": "labelled.parquet"} for split in ("train", "test")]
+    configs = [
+        {"config_name": "chat", "data_files": "chat.parquet"},
+        {"config_name": "labelled", "data_files": splits},
+    ]
+    (folder / "README.md").write_text(f"---\n{json.dumps({'configs': configs})}\n---\n")
+
+    def pairs(**settings):
+        return list(Hub(path="lab/prefs", **settings).pairs())
+
+    assert [(pair.question, pair.response_b) for pair in pairs(subset="chat")] == [("q", "a")]
+    assert [pair.label for pair in pairs(subset="labelled", split="test")] == ["B", None]
+    assert len(pairs(subset="labelled", split="test[:1]")) == 1
+    with pytest.raises(InputError, match=r"'chat', 'labelled'.*data\.subset"):
+        pairs()
+    with pytest.raises(InputError, match=r"has the splits train, test\. .*data\.split=NAME"):
+        pairs(subset="labelled")
+    with pytest.raises(InputError, match="Read it with data=file"):
+        Hub(path="lab/prefs/chat.parquet").pairs()
+
+
+def test_judgebench_loads_through_datasets(hub, tmp_path):
     with pytest.raises(InputError, match=r"Can't load ScalerLab/JudgeBench.*data\.path"):
         list(JudgeBench().pairs())
     folder = write_judgebench(tmp_path / "ScalerLab" / "JudgeBench")

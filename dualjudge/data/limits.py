@@ -1,0 +1,50 @@
+"""How much data is too much. 100,000 pairs of JudgeBench's size take a quarter of `MAX_BYTES`."""
+
+from collections.abc import Iterable, Iterator
+
+from dualjudge.data.rows import Row
+from dualjudge.errors import InputError
+
+MAX_BYTES = 2 * 2**30
+MAX_ROWS = 2_000_000
+MAX_COLUMNS = 2_000
+MAX_CELLS = 100_000_000
+"""Empty ones included: they cost a workbook or a Parquet file no bytes, and us time."""
+MAX_CELL_LENGTH = 10_000_000
+MAX_DEPTH = 100
+
+
+def check(count: int, limit: int, unit: str, place: object, advice: str = "Split it up.") -> None:
+    if count > limit:
+        raise InputError(f"{place}: over the limit of {limit:,} {unit}. {advice}")
+
+
+def within_limits(rows: Iterable[Row], origin: object) -> Iterator[Row]:
+    """The rows, until one passes a limit. Packed files can hold far more than their size says."""
+    length = cells = 0
+    for count, row in enumerate(rows, start=1):
+        check(len(row.values), MAX_COLUMNS, "columns", row.place, "Remove some.")
+        cells += len(row.values)
+        for name, value in row.values.items():
+            if isinstance(value, str) and len(value) <= MAX_CELL_LENGTH:
+                length += len(value)
+            else:
+                length += _checked_length(value, f"{row.place}, column {name!r:.60}")
+        check(count, MAX_ROWS, "rows", origin)
+        check(cells, MAX_CELLS, "cells", origin)
+        check(length, MAX_BYTES, "characters", origin)
+        yield row
+
+
+def _checked_length(cell: object, place: str) -> int:
+    length, depth, level = 0, 0, [cell]
+    while level:
+        check(depth, MAX_DEPTH, "levels of nesting", place, "Flatten it.")
+        inner: list[object] = []
+        for value in level:
+            length += len(value) if isinstance(value, str | bytes) else 1
+            if isinstance(value, dict | list | tuple):
+                inner.extend(value.values() if isinstance(value, dict) else value)
+        check(length, MAX_CELL_LENGTH, "characters in a cell", place, "Shorten or remove it.")
+        level, depth = inner, depth + 1
+    return length

@@ -1,0 +1,68 @@
+"""Reading the rows of a file, with every value kept as it was written."""
+
+import io
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from dualjudge.data import limits
+from dualjudge.data.readers.delimited import delimited_rows
+from dualjudge.data.readers.json_text import json_rows
+from dualjudge.data.readers.parquet import parquet_rows
+from dualjudge.data.readers.table import Expected
+from dualjudge.data.readers.workbook import workbook_rows
+from dualjudge.data.rows import Row
+from dualjudge.errors import InputError
+
+_UNREAD_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password. Save it as plain .xlsx",
+    b"\x1f\x8b": "packed with gzip. Unpack it first",
+}
+
+
+def read_rows(
+    path: Path,
+    encoding: str = "utf-8-sig",
+    *,
+    sheet: str | None = None,
+    expected: Expected = lambda name: False,
+) -> Iterator[Row]:
+    """`expected` knows a column's name when it sees one, which tells a header from a title."""
+    try:
+        with path.open("rb") as file:
+            limits.check(os.fstat(file.fileno()).st_size, limits.MAX_BYTES, "bytes", path)
+            yield from limits.within_limits(_rows(file, path, encoding, sheet, expected), path)
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror or error}.") from None
+    except UnicodeError:
+        raise InputError(
+            f"{path} is not {encoding.removesuffix('-sig')} text. Name its encoding, as in "
+            "data.encoding=cp1252 or data.encoding=utf-16."
+        ) from None
+
+
+def _rows(
+    file: io.BufferedReader, path: Path, encoding: str, sheet: str | None, expected: Expected
+) -> Iterator[Row]:
+    start = file.peek()
+    for signature, problem in _UNREAD_FORMATS.items():
+        if start.startswith(signature):
+            raise InputError(f"{path} is {problem}.")
+    if start.startswith(b"PK\x03\x04"):
+        yield from workbook_rows(file, path, sheet, expected)
+    elif sheet is not None:
+        raise InputError(f"data.sheet: {path} is not an xlsx workbook, and has no sheets.")
+    elif start.startswith(b"PAR1"):
+        yield from parquet_rows(file, path)
+    else:
+        with io.TextIOWrapper(file, encoding, newline="") as text:
+            is_json = _is_json(path, start)
+            yield from json_rows(text, path) if is_json else delimited_rows(text, path, expected)
+
+
+def _is_json(path: Path, start: bytes) -> bool:
+    suffix = path.suffix.lower()
+    if suffix in (".csv", ".tsv"):
+        return False
+    return suffix in (".json", ".jsonl", ".ndjson") or bool(re.match(rb'[^\w"]*\{', start))

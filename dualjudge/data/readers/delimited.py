@@ -1,0 +1,92 @@
+"""CSV and TSV, with whichever separator the header uses."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import TextIO
+
+from dualjudge.data.limits import MAX_CELL_LENGTH
+from dualjudge.data.readers.table import HEAD, Expected, Line, Table
+from dualjudge.data.rows import Row
+from dualjudge.errors import InputError
+
+_SEPARATORS = ",\t;|"
+_DECLARED = re.compile(r'\ufeff?"?sep=([^"\r\n])"?[,;\s]*', re.I)  # Excel's own first line.
+_QUOTING = 'Put double quotes around the whole cell, and write each quote inside it as "".'
+
+
+@dataclass(frozen=True)
+class _Dialect:
+    separator: str
+    spaced: bool = False
+    """Typed by hand, with a space after each separator."""
+
+
+def delimited_rows(file: TextIO, path: Path, expected: Expected) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_LENGTH))
+    head = _head(file)
+    separators = ("\t" if path.suffix.lower() == ".tsv" else "") + _SEPARATORS
+    if head and (declared := _DECLARED.fullmatch(head[0])):
+        separators, head[0] = declared[1], "\n"
+    dialect = _dialect(head, separators, path, expected)
+    if table := Table.find(_lines(chain(head, file), dialect, path), expected):
+        yield from table.rows(gridded=False)
+
+
+def _head(file: TextIO) -> list[str]:
+    """The lines that may hold the header."""
+    head, filled = [], 0
+    while filled < HEAD and (line := file.readline()):
+        head.append(line)
+        filled += bool(line.strip(_SEPARATORS + '" \r\n'))
+    return head
+
+
+def _dialect(head: Sequence[str], separators: str, path: Path, expected: Expected) -> _Dialect:
+    """Only the header decides, since responses are full of commas. A tie goes to the first."""
+    ranks = {_Dialect(separators[0]): (0, 0)}
+    for separator in separators:
+        lines: list[Line] = []
+        with suppress(InputError):  # With the right separator, reading the file raises it again.
+            lines.extend(_lines(head, _Dialect(separator), path))
+        if table := Table.find(lines, expected):
+            first, *later = (str(cell).startswith(" ") for cell in table.header.cells if cell)
+            spaced = not first and set(later) == {True}
+            rank = (table.header.likeness(expected), table.header.filled)
+            ranks[_Dialect(separator, spaced)] = rank
+    return max(ranks, key=lambda dialect: ranks[dialect])
+
+
+def _lines(text: Iterable[str], dialect: _Dialect, path: Path) -> Iterator[Line]:
+    reader = csv.reader(
+        text, delimiter=dialect.separator, skipinitialspace=dialect.spaced, strict=True
+    )
+    row = line = 1
+
+    def place() -> str:
+        """A spreadsheet counts rows, and an editor lines."""
+        return f"{path}, row {row}" + (f" (line {line})" if line != row else "")
+
+    try:
+        for cells in reader:
+            yield Line(cells, place())
+            row, line = row + 1, reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{place()}: {_cause(str(error), reader.line_num)}") from None
+
+
+def _cause(error: str, line: int) -> str:
+    if "field limit" in error:
+        return (
+            f"over the limit of {MAX_CELL_LENGTH:,} characters in a cell. "
+            "Shorten it, or look for a quote that is never closed."
+        )
+    if "end of data" in error:
+        return f"a quote opens and is never closed. {_QUOTING}"
+    if "expected after" in error:
+        return f"a quote is left open, or text follows its close on line {line}. {_QUOTING}"
+    return f"not valid CSV ({error})."

@@ -1,0 +1,99 @@
+"""JSON and JSON Lines, told apart by content: objects in a list, or one after another."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+from dualjudge.data.limits import MAX_DEPTH
+from dualjudge.data.rows import Row, distinct
+from dualjudge.errors import InputError
+
+_GAP = re.compile(r"[\s,\ufeff]*")  # Files joined with `cat` have byte-order marks inside.
+_WRAPPERS = ("data", "rows", "pairs", "items", "examples", "records")
+
+
+def _object(items: list[tuple[str, object]]) -> dict[str, object]:
+    if len(values := dict(items)) == len(items):
+        return values
+    return dict(zip(distinct(key for key, _ in items), (value for _, value in items), strict=True))
+
+
+# Numbers stay text, so that the response 1.50 is not judged as 1.5. NaN is how pandas writes null.
+_decoder = json.JSONDecoder(
+    parse_int=str,
+    parse_float=str,
+    parse_constant=lambda _: None,
+    object_pairs_hook=_object,
+    strict=False,
+)
+
+
+def json_rows(file: TextIO, path: Path) -> Iterator[Row]:
+    for line, value in _streamed_values(file, path):
+        rows = _listed_rows(value)
+        if rows is None:
+            yield _row(value, f"{path}, line {line}")
+        else:
+            for number, row in enumerate(rows, start=1):
+                yield _row(row, f"{path}, row {number}")
+
+
+def _streamed_values(file: TextIO, path: Path) -> Iterator[tuple[int, object]]:
+    """A line at a time, until a value runs past its line: then the rest is read at once."""
+    for number, line in enumerate(file, start=1):
+        try:
+            values = list(_values(line, number, path))
+        except InputError:
+            yield from _values(line + file.read(), number, path)
+            return
+        yield from values
+
+
+def _values(text: str, first_line: int, path: Path) -> Iterator[tuple[int, object]]:
+    """Each top-level value, with the line that it starts on."""
+    line, start, end = first_line, 0, 0
+    while (gap := _GAP.match(text, end)) and gap.end() < len(text):
+        line += text.count("\n", start, gap.end())
+        start = gap.end()
+        try:
+            value, end = _decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            at = first_line + error.lineno - 1
+            within = "" if at == line else f", in the value that starts on line {line}"
+            raise InputError(
+                f"{path}, line {at}, column {error.colno}{within}: not valid JSON "
+                f"({error.msg.removesuffix(' at')}). The file must be JSON or JSON Lines."
+            ) from None
+        except RecursionError:
+            raise InputError(
+                f"{path}, line {line}: over the limit of {MAX_DEPTH} levels of nesting. Flatten it."
+            ) from None
+        yield line, value
+
+
+def _listed_rows(value: object) -> list[object] | None:
+    """The rows of a list, of a wrapper such as {"version": 2, "data": [...]}, or of columns."""
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else None
+    for key, rows in value.items():
+        if key.lower() in _WRAPPERS and (
+            isinstance(rows, list) and sum(isinstance(v, str) for v in value.values()) < 3
+        ):
+            return rows
+    index = next(iter(value.values()), None)  # pandas writes {"question": {"0": ...}, ...}.
+    if (
+        isinstance(index, dict)
+        and all(key.isdigit() for key in index)
+        and all(isinstance(v, dict) and v.keys() == index.keys() for v in value.values())
+    ):
+        return [{name: column[key] for name, column in value.items()} for key in index]
+    return None
+
+
+def _row(value: object, place: str) -> Row:
+    if not isinstance(value, dict | None):
+        kind = "a list" if isinstance(value, list) else f"{value!r:.60}"
+        raise InputError(f"{place}: a row must be a JSON object, not {kind}.")
+    return Row(value or {}, place)

@@ -1,0 +1,111 @@
+"""Excel's xlsx. openpyxl streams a sheet, and tells an error or a formula from an empty cell."""
+
+import warnings
+import zipfile
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from dualjudge.data import limits
+from dualjudge.data.readers.excel_cells import formula_result, shown
+from dualjudge.data.readers.table import Expected, Line, Table
+from dualjudge.data.rows import Row
+from dualjudge.errors import InputError
+
+
+def workbook_rows(
+    file: BinaryIO, path: Path, sheet: str | None, expected: Expected
+) -> Iterator[Row]:
+    # It warns of styles and extensions that it would lose in saving, and nothing is saved here.
+    warnings.filterwarnings("ignore", module="openpyxl")
+    try:
+        book = _Workbook(file, path)
+        tables = {title: Table.find(book.lines(title), expected) for title in book.titles(sheet)}
+        if table := _only_table(tables, path, expected):
+            yield from table.rows(gridded=True)
+    except InputError:
+        raise
+    except Exception as error:  # Damage surfaces from zipfile, zlib, the XML parser or openpyxl.
+        raise InputError(
+            f"{path} can't be read as an xlsx workbook ({error!s:.200}). Save it again as .xlsx."
+        ) from None
+
+
+def _only_table(tables: Mapping[str, Table | None], path: Path, expected: Expected) -> Table | None:
+    """The sheet that holds the data, as against notes or a summary."""
+    ranks = {
+        title: (table.header.likeness(expected), table.has_rows)
+        for title, table in tables.items()
+        if table
+    }
+    top = max(ranks.values(), default=None)
+    best = [title for title, rank in ranks.items() if rank == top]
+    if len(best) > 1:
+        raise InputError(
+            f"{path}: the sheets {', '.join(map(repr, best)):.300} could each hold the data. "
+            "Choose one with data.sheet=NAME."
+        )
+    return tables[best[0]] if best else None
+
+
+class _Workbook:
+    def __init__(self, file: BinaryIO, path: Path) -> None:
+        self._file, self._path, self._cells = file, path, 0
+        with zipfile.ZipFile(file) as archive:
+            unpacked = sum(part.file_size for part in archive.infolist())
+            limits.check(unpacked, limits.MAX_BYTES, "bytes once unpacked", path)
+            self._calculated = b'fullCalcOnLoad="1"' not in archive.read("xl/workbook.xml")
+        self._written = self._load(data_only=False)
+
+    def titles(self, wanted: str | None) -> list[str]:
+        """That of the wanted sheet, or else those of all that aren't hidden."""
+        sheets = self._written.worksheets
+        if wanted is None:
+            return [sheet.title for sheet in sheets if sheet.sheet_state == "visible"]
+        titles = [sheet.title for sheet in sheets]
+        if found := [title for title in titles if title.casefold() == wanted.casefold()]:
+            return found
+        raise InputError(
+            f"data.sheet: {self._path} has no sheet {wanted!r}, "
+            f"only {', '.join(map(repr, titles)):.300}."
+        )
+
+    def lines(self, title: str) -> Iterator[Line]:
+        where = f"{self._path}, sheet {title!r}"
+        advice = "Delete the rows and columns beyond the data, or split it up."
+        results = self._result_rows(title)
+        for number, row in enumerate(self._written[title].rows, start=1):
+            self._cells += len(row)
+            limits.check(number, limits.MAX_ROWS, "rows", where, advice)
+            limits.check(self._cells, limits.MAX_CELLS, "cells", where, advice)
+            filled = [(i, cell) for i, cell in enumerate(row) if cell.value is not None]
+            if not filled:
+                continue
+            if any(cell.data_type == "f" for _, cell in filled):
+                saved = next(cells for at, cells in results if at == number)
+            cells: list[Any] = [""] * (filled[-1][0] + 1)
+            for i, cell in filled:
+                if cell.data_type == "f":
+                    cells[i] = formula_result(cell, saved[i], self._calculated)
+                else:
+                    cells[i] = shown(cell)
+            yield Line(cells, f"{where}, row {number}")
+
+    def _result_rows(self, title: str) -> Iterator[tuple[int, Any]]:
+        """A generator, so that only a workbook with formulas is loaded a second time."""
+        yield from enumerate(self._results[title].rows, start=1)
+
+    @cached_property
+    def _results(self) -> Any:
+        return self._load(data_only=True)
+
+    def _load(self, data_only: bool) -> Any:
+        import openpyxl
+
+        book: Any = openpyxl.load_workbook(
+            self._file, read_only=True, data_only=data_only, keep_links=False
+        )
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # The stated size is often wrong, either way.
+        return book

@@ -1,0 +1,72 @@
+"""Most limits are lowered here, so that small files pass them."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from dualjudge.data import limits
+from dualjudge.errors import InputError
+from tests.data.formats import FORMATS, pairs_in, saved, workbook
+
+ROW = {"question": "q", "response_a": "a", "response_b": "b"}
+
+
+def test_a_file_that_is_too_large_is_not_read(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BYTES", 10)
+    with pytest.raises(InputError, match=r"\.csv: over the limit of 10 bytes"):
+        pairs_in(saved([ROW], "csv"))
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize(
+    ("limit", "unit"), [("MAX_ROWS", "rows"), ("MAX_COLUMNS", "columns"), ("MAX_CELLS", "cells")]
+)
+def test_too_many(monkeypatch, kind, limit, unit):
+    monkeypatch.setattr(limits, limit, 2)
+    with pytest.raises(InputError, match=f"over the limit of 2 {unit}"):
+        pairs_in(saved([ROW] * 3, kind))
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "csv", "parquet"])
+def test_a_cell_may_reach_its_limit_and_not_pass_it(kind):
+    longest = "x" * limits.MAX_CELL_LENGTH
+    assert len(pairs_in(saved([{**ROW, "notes": longest}], kind))) == 1
+    with pytest.raises(InputError, match=r"(line|row) \d.*10,000,000 characters in a cell"):
+        pairs_in(saved([{**ROW, "notes": longest + "x"}], kind))
+
+
+@pytest.mark.parametrize(
+    ("kind", "texts", "unit"),
+    [
+        ("xlsx", [str(i) * 30_000 for i in range(10)], "bytes once unpacked"),
+        ("parquet", [str(i) * 30_000 for i in range(10)], "bytes once unpacked"),
+        ("parquet", ["x" * 30_000] * 10, "characters"),
+    ],
+    ids=["xlsx", "parquet", "one text repeated"],
+)
+def test_a_packed_file_counts_as_unpacked(monkeypatch, kind, texts, unit):
+    monkeypatch.setattr(limits, "MAX_BYTES", 100_000)
+    with pytest.raises(InputError, match=f"over the limit of 100,000 {unit}"):
+        pairs_in(saved([{**ROW, "notes": text} for text in texts], kind))
+
+
+def test_a_sheet_formatted_out_to_its_edge_is_refused_with_the_remedy(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CELLS", 20_000)
+    book = workbook(Pairs=[list(ROW), [*"qab"]])
+    for cell in ("XFD1", "XFD2"):
+        book.active[cell].number_format = "0"
+    book.save("book.xlsx")
+    with pytest.raises(InputError, match="Delete the rows and columns beyond the data"):
+        pairs_in("book.xlsx")
+
+
+@pytest.mark.parametrize("depth", [limits.MAX_DEPTH + 1, 100_000])
+def test_nesting(depth):
+    def nested(depth):
+        Path("deep.json").write_text(f'{json.dumps(ROW)[:-1]}, "x": {"[" * depth}0{"]" * depth}}}')
+        return "deep.json"
+
+    assert len(pairs_in(nested(limits.MAX_DEPTH))) == 1
+    with pytest.raises(InputError, match=r"line 1.*100 levels of nesting"):
+        pairs_in(nested(depth))

@@ -1,0 +1,103 @@
+"""Headers, separators and quotes."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from dualjudge.data import Pair
+from dualjudge.data.readers import read_rows
+from dualjudge.errors import InputError
+from tests.data.formats import pairs_in, saved_grid
+
+HEADER = ["question", "response_a", "response_b", "label"]
+BODY = [["Why?", "a, b; c", "", "A"], ["input", "answer a", "answer b", ""]]
+PAIRS = [Pair("Why?", "a, b; c", "", label="A"), Pair("input", "answer a", "answer b")]
+every_table = pytest.mark.parametrize("kind", ["csv", "tsv", "xlsx"])
+
+
+def read(text, **settings):
+    Path("pairs.csv").write_text(text, "utf-8")
+    return pairs_in("pairs.csv", **settings)
+
+
+@every_table
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [["Our pairs; March, 2024"], [], HEADER, *BODY],
+        [["Source", "support"], ["By", "Ann", "on", "Monday", "morning"], HEADER, *BODY],
+        [*[["", ""]] * 200, HEADER, *BODY],
+        [["", *line, "", ""] for line in (HEADER, *BODY)],
+        [["", *HEADER], ["0", *BODY[0]], ["1", *BODY[1]], ["2"]],
+        [HEADER, BODY[0], [f"\ufeff{HEADER[0]}", *HEADER[1:]], BODY[1]],
+        [HEADER, [*BODY[0], "", ""], BODY[1][:-1]],
+    ],
+    ids=["title", "notes", "empty rows", "empty columns", "index", "two files", "ragged"],
+)
+def test_the_table_is_found(kind, lines):
+    assert pairs_in(saved_grid(lines, kind)) == PAIRS
+
+
+@every_table
+def test_a_header_is_known_by_the_names_that_the_user_gave(kind):
+    path = saved_grid([["Test", "of", "March"], ["ask", "old", "new"], [*"qab"]], kind)
+    columns = {"question": "ask", "response_a": "old", "response_b": "new"}
+    assert pairs_in(path, columns=columns) == [Pair(*"qab")]
+
+
+@every_table
+def test_with_no_known_name_the_message_lists_the_header_and_not_the_title(kind):
+    with pytest.raises(InputError, match="among 'ask', 'old', 'new'"):
+        pairs_in(saved_grid([["Test"], ["ask", "old", "new"], [*"qab"]], kind))
+
+
+@every_table
+def test_rows_need_not_be_pairs(kind):
+    path = saved_grid([["Replies"], ["reply"], ["One; two | three"], ["Four, five"]], kind)
+    rows = read_rows(path, expected=lambda name: name == "reply")
+    assert [row.values for row in rows] == [{"reply": "One; two | three"}, {"reply": "Four, five"}]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "question;response_a;response_b\nq;a, b, c, d;b",
+        "question\tresponse_a\tresponse_b\nq\ta, b, c, d\tb",
+        "question|response_a|response_b\nq|a, b, c, d|b",
+        'Pairs, March, all, final\n"question";"response_a";"response_b"\n"q";"a, b, c, d";"b"',
+        "sep=;\nquestion;response_a;response_b\nq;a, b, c, d;b",
+        "\ufeffSEP=^\r\nquestion^response_a^response_b\r\nq^a, b, c, d^b",
+        'question, response_a, response_b\nq, "a, b, c, d", b',
+    ],
+)
+def test_the_header_gives_the_separator(text):
+    assert read(text) == [Pair("q", "a, b, c, d", "b")]
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("q,yes, of course,b", "row 2: 4 cells, and the header has 3"),
+        ("q,first line\nsecond line,b", "row 2: the column 'response_b' is missing"),
+        ('q,a,b\nq,"a,b\nq,a,b', "row 3: a quote opens and is never closed"),
+        ('q,"a,b\nq,"a",b', "row 2: a quote is left open, or text follows its close on line 3"),
+        ('q,"Hi" she said,b', "row 2: a quote is left open, or text follows its close on line 2"),
+        (",a,b", "row 2: the column 'question' is empty"),
+    ],
+)
+def test_an_ambiguous_row_is_refused_with_its_cause(body, cause):
+    with pytest.raises(InputError, match=re.escape(f"pairs.csv, {cause}")):
+        read(f"question,response_a,response_b\n{body}")
+
+
+def test_a_cell_that_slipped_under_a_headers_padding_is_not_a_note():
+    header = "question,response_a,response_b,,\n"
+    assert read(header + "q,a,b,,a note")[0].row["column 5"] == "a note"
+    with pytest.raises(InputError, match="6 cells, and the header has 5"):
+        read(header + "q,yes, of course,b,,")
+
+
+@pytest.mark.parametrize("text", ["", "\n,,\n", "sep=;\n", "question,response_a,response_b\n"])
+def test_a_table_with_no_rows_has_no_pairs(text):
+    assert read(text) == []
