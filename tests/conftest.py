@@ -10,6 +10,8 @@ from dualjudge.llm import OpenAICompatible
 from tests.support.judge_server import JudgeServer
 from tests.support.runs import Result, server_settings
 
+SERVICES = ("OPENAI_", "ANTHROPIC_", "AZURE_", "GEMINI_", "GOOGLE_", "DASHSCOPE_", "OLLAMA_")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -20,7 +22,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "100")
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "MLFLOW_TRACKING", "FORCE_COLOR")):
+        if name.startswith((*SERVICES, "MLFLOW_TRACKING", "FORCE_COLOR")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")  # Tests import MLflow themselves.
     monkeypatch.setenv("MLFLOW_MODEL_CATALOG_URI", "")

@@ -4,7 +4,16 @@ from dualjudge.llm.asking import ask
 from dualjudge.llm.budget import OverBudget
 from dualjudge.llm.cache import Cached
 from dualjudge.llm.embedded import Local
-from dualjudge.llm.hosted import OpenAI, OpenAICompatible
+from dualjudge.llm.hosted import (
+    Anthropic,
+    Azure,
+    DashScope,
+    Gemini,
+    Ollama,
+    OpenAI,
+    OpenAICompatible,
+    from_api_config,
+)
 from dualjudge.llm.metering import Meter, Usage
 from dualjudge.llm.naming import provider_named
 from dualjudge.llm.provider import (
@@ -21,10 +30,15 @@ from dualjudge.llm.replies import Unreadable, read_answer
 from dualjudge.llm.stack import Equipped
 
 __all__ = [
+    "Anthropic",
+    "Azure",
     "Cached",
+    "DashScope",
     "Equipped",
+    "Gemini",
     "Local",
     "Meter",
+    "Ollama",
     "OpenAI",
     "OpenAICompatible",
     "OverBudget",
@@ -39,6 +53,7 @@ __all__ = [
     "Unreadable",
     "Usage",
     "ask",
+    "from_api_config",
     "provider_named",
     "read_answer",
 ]

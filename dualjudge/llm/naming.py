@@ -1,19 +1,31 @@
 """Building a provider from its name."""
 
-from dualjudge.errors import InputError
-from dualjudge.llm.embedded import Local
-from dualjudge.llm.hosted import OpenAI
-from dualjudge.llm.provider import Provider
+from typing import Any
 
-_NAMED: dict[str, type[Local | OpenAI]] = {"local": Local, "openai": OpenAI}
+from pydantic import ValidationError
+
+from dualjudge.errors import InputError, explain
+from dualjudge.llm.embedded import Local
+from dualjudge.llm.hosted import SERVICES, from_api_config, service_named
+from dualjudge.llm.provider import Provider
 
 
 def provider_named(name: str) -> Provider:
-    """Build `<provider>:<model>`, split at the first colon, or `<provider>` with its default."""
-    kind, _, model = name.partition(":")
-    if kind not in _NAMED:
+    """Build `<provider>:<model>`, split at the first colon, or `<provider>` with its default.
+
+    `api_config:<entry>` reads that entry of api_config.json in the working folder.
+    """
+    kind, _, model = (part.strip() for part in name.partition(":"))
+    if kind == "api_config":
+        return from_api_config(name=model or "default")
+    build = Local if kind == "local" else service_named(kind)
+    if build is None:
         raise InputError(
-            f"{name!r} names no provider. Write {' or '.join(f'{k}:<model>' for k in _NAMED)}, "
-            "or pass a Provider such as OpenAICompatible(model=..., base_url=...)."
+            f"{name!r} names no provider. Write <provider>:<model>, where the provider is one of "
+            f"local, {', '.join(SERVICES)} or api_config."
         )
-    return _NAMED[kind](model=model) if model else _NAMED[kind]()
+    settings: dict[str, Any] = {"model": model} if model else {}
+    try:
+        return build(**settings)
+    except ValidationError as error:
+        raise InputError(f"{name!r}: {explain(error)}.") from None

@@ -34,6 +34,8 @@ class Reply:
     cost: float | None = None
     """In US dollars. None where the price is unknown."""
     cached: bool = False
+    refusal: str | None = None
+    """Where the model or a safety filter declined to answer, the cause that the service gave."""
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,8 @@ class Unreadable(Exception):
 
 def read_answer(reply: Reply, keys: Collection[str], read: Callable[[dict[str, Any]], T]) -> T:
     """Apply `read` to each object that has one of `keys`. They must all give the same answer."""
+    if reply.refusal:
+        raise Unreadable(f"it was refused by the model or its safety filter ({reply.refusal:.200})")
     if reply.cut_off:
         raise Unreadable("it was cut off before its end")
     if not reply.text.strip():

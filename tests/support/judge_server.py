@@ -38,13 +38,31 @@ class Raw:
 
 
 @dataclass
+class Json:
+    """A response with exactly this body."""
+
+    status: int
+    body: object
+    headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Trickle:
+    """A response that never ends, and is never silent for long."""
+
+
+@dataclass
 class Call:
     body: dict
     headers: dict
+    path: str = ""
 
     @property
     def prompt(self):
-        return self.body["messages"][-1]["content"]
+        if "contents" in self.body:
+            return self.body["contents"][-1]["parts"][0]["text"]
+        content = self.body["messages"][-1]["content"]
+        return content if isinstance(content, str) else content[0]["text"]
 
     @property
     def step(self):
@@ -113,7 +131,10 @@ def honest_answer(call):
 
 
 class JudgeServer(ThreadingHTTPServer):
-    """`script(call)` may return a dict, a text, a Fault, a CutOff or Raw. None answers honestly."""
+    """`script(call)` may return a dict, a text, or a value of the classes above.
+
+    None answers honestly. A subclass speaks another service's API.
+    """
 
     daemon_threads = True
     request_queue_size = 256
@@ -142,12 +163,31 @@ class JudgeServer(ThreadingHTTPServer):
     def steps(self):
         return Counter(call.step for call in self.calls)
 
+    def objection(self, call):
+        """The Fault that the service answers to a call that breaks its rules."""
+        return None if call.path == "/v1/chat/completions" else Fault(404, "no such route")
+
+    def error_body(self, fault):
+        return {"error": {"message": fault.message, "type": fault.code, "code": fault.code}}
+
+    def reply_body(self, call, text, cut_off):
+        message = {"role": "assistant", "content": text}
+        finish = "length" if cut_off else "stop"
+        return {
+            "id": "chatcmpl-1",
+            "object": "chat.completion",
+            "created": 0,
+            "model": call.body["model"],
+            "choices": [{"index": 0, "message": message, "finish_reason": finish}],
+            "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
+        }
+
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server = self.server
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        call = Call(body, {name.lower(): value for name, value in self.headers.items()})
+        call = Call(body, {name.lower(): value for name, value in self.headers.items()}, self.path)
         with server.lock:
             server.calls.append(call)
             server.in_flight += 1
@@ -158,33 +198,27 @@ class _Handler(BaseHTTPRequestHandler):
         finally:
             with server.lock:
                 server.in_flight -= 1
-        if self.path != "/v1/chat/completions":
-            answer = Fault(404, "no such route")
-        self._answer(honest_answer(call) if answer is None else answer, body["model"])
+        answer = server.objection(call) or answer
+        self._answer(call, honest_answer(call) if answer is None else answer)
 
-    def _answer(self, answer, model):
-        if isinstance(answer, Raw):
-            self.wfile.write(answer.data)
-            return
-        if isinstance(answer, Fault):
-            error = {"message": answer.message, "type": answer.code, "code": answer.code}
-            self._send(answer.status, {"error": error}, answer.headers)
-            return
-        finish = "length" if isinstance(answer, CutOff) else "stop"
-        text = answer.text if isinstance(answer, CutOff) else answer
-        message = {
-            "role": "assistant",
-            "content": json.dumps(text) if isinstance(text, dict) else text,
-        }
-        completion = {
-            "id": "chatcmpl-1",
-            "object": "chat.completion",
-            "created": 0,
-            "model": model,
-            "choices": [{"index": 0, "message": message, "finish_reason": finish}],
-            "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
-        }
-        self._send(200, completion, {})
+    def _answer(self, call, answer):
+        match answer:
+            case Raw(data):
+                self.wfile.write(data)
+            case Trickle():
+                self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
+                while True:  # Until the client hangs up.
+                    self.wfile.write(b" ")
+                    time.sleep(0.02)
+            case Json(status, body, headers):
+                self._send(status, body, headers)
+            case Fault(status, headers=headers):
+                self._send(status, self.server.error_body(answer), headers)
+            case _:
+                cut_off = isinstance(answer, CutOff)
+                said = answer.text if cut_off else answer
+                text = json.dumps(said) if isinstance(said, dict) else said
+                self._send(200, self.server.reply_body(call, text, cut_off), {})
 
     def _send(self, status, payload, headers):
         data = json.dumps(payload).encode()

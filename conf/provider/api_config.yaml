@@ -1,0 +1,14 @@
+_target_: dualjudge.llm.from_api_config
+path: api_config.json  # {"default": {"type", "api_key", "base_url", "model"}, ...}
+name: default  # Which entry.
+# Where set, these replace the entry's own.
+model: null
+base_url: null
+concurrency: null
+timeout: null
+structured_output: null
+temperature: null
+max_tokens: null
+reasoning_effort: null
+input_price: null
+output_price: null

@@ -1,0 +1,28 @@
+"""Hosted judges: a small class for each service, all reached through LiteLLM."""
+
+from dualjudge.llm.hosted.api_config import from_api_config
+from dualjudge.llm.hosted.base import Hosted
+from dualjudge.llm.hosted.catalog import SERVICES, service_named
+from dualjudge.llm.hosted.ollama import Ollama
+from dualjudge.llm.hosted.services import (
+    Anthropic,
+    Azure,
+    DashScope,
+    Gemini,
+    OpenAI,
+    OpenAICompatible,
+)
+
+__all__ = [
+    "SERVICES",
+    "Anthropic",
+    "Azure",
+    "DashScope",
+    "Gemini",
+    "Hosted",
+    "Ollama",
+    "OpenAI",
+    "OpenAICompatible",
+    "from_api_config",
+    "service_named",
+]

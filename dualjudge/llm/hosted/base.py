@@ -1,0 +1,187 @@
+"""What all hosted judges share: their settings, and the course of one call."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, field, replace
+from typing import Annotated, Any, ClassVar
+
+from pydantic import ConfigDict, Field, InstanceOf, StringConstraints
+from pydantic.dataclasses import dataclass
+
+from dualjudge.arguments import CHECKED, attributes
+from dualjudge.errors import InputError, JudgeError
+from dualjudge.llm.hosted import faults, gateway, schemas
+from dualjudge.llm.hosted.environment import Key, checked_url, first_set
+from dualjudge.llm.hosted.gateway import Listing
+from dualjudge.llm.hosted.rejection import Rejection
+from dualjudge.llm.provider import Price, Provider, Reply, Request, Schema
+from dualjudge.text import well_formed
+
+# Pydantic's errors would otherwise quote all the arguments, and the key among them.
+SETTINGS: ConfigDict = {**CHECKED, "hide_input_in_errors": True}
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Count = Annotated[int, Field(ge=1)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+_NO_BEARING_ON_REPLIES = (
+    *("api_key", "api_key_env", "concurrency", "timeout"),
+    *("input_price", "output_price"),
+)
+_SMALLEST_WINDOW = 1024  # Tokens. A server that reports fewer has not cut the prompt to fit.
+
+
+@dataclass(config=SETTINGS)
+class Hosted(Provider):
+    """A judge behind an HTTP API. A subclass says what is particular to its service."""
+
+    kind: ClassVar[str]
+    route: ClassVar[str]
+    """LiteLLM's name for the wire format."""
+    listed_under: ClassVar[str | None] = None
+    """What comes before a model's name in LiteLLM's list. None where the list doesn't apply."""
+    default_url: ClassVar[str] = ""
+    url_variables: ClassVar[tuple[str, ...]]
+    key_variables: ClassVar[tuple[str, ...]]
+
+    model: Name
+    base_url: Name | None = None
+    """By default from the service's usual variable, else the service's own."""
+    _: KW_ONLY
+    api_key: str | InstanceOf[Key] | None = field(default=None, repr=False)
+    api_key_env: Name | None = None
+    """The name of the variable that holds the key, if not the usual one."""
+    concurrency: Count = 16
+    timeout: Seconds = 300.0
+    """For a whole call."""
+    structured_output: bool = True
+    # Sent only where set: many reasoning models refuse a temperature.
+    temperature: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    max_tokens: Count | None = None
+    reasoning_effort: Name | None = None
+    # For a million tokens.
+    input_price: Dollars | None = None
+    output_price: Dollars | None = None
+
+    def __post_init__(self) -> None:
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("give both input_price and output_price, or neither")
+        if self.api_key_env and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.api_key_env):
+            raise ValueError("api_key_env takes a variable's name in capitals, and never the key")
+        variables = " or ".join(self.url_variables)
+        url = self.base_url or first_set(self.url_variables) or self.default_url
+        if not url:
+            raise ValueError(f"{self.kind} needs base_url, or an address in {variables}")
+        self.base_url = checked_url(self._root(url), "base_url" if self.base_url else variables)
+        self._schema_rejected = False
+
+    def identity(self) -> Mapping[str, object]:
+        return {"type": self.kind, **attributes(self, without=_NO_BEARING_ON_REPLIES)}
+
+    def check(self) -> None:
+        key = self._key()
+        if not key.value and (self.api_key_env or self._needs_key()):
+            raise InputError(f"The judge needs a key: set the variable {key.place}.")
+        if not key.fits_a_header:
+            raise InputError(
+                f"The key in {key.place} has a space, a line break or a character that no key "
+                "has. Copy it again."
+            )
+
+    def price(self) -> Price | None:
+        if self.input_price is not None and self.output_price is not None:
+            return Price(self.input_price, self.output_price)
+        listing = self._listing()
+        return listing.price if listing else None
+
+    def may_think(self) -> bool:
+        if self.reasoning_effort == "none":
+            return False
+        listing = self._listing()
+        return listing is None or listing.thinks
+
+    async def complete(self, request: Request) -> Reply:
+        self.check()
+        prompt = well_formed(request.prompt)
+        try:
+            reply = await self._ask(prompt, request.schema)
+        except Rejection as rejection:
+            error = faults.diagnose(rejection, prompt).error(rejection, self._key(), self._names())
+        else:
+            self._check_read_whole(prompt, reply)
+            return reply
+        raise error  # Outside the handler, so that it carries nothing that holds the key.
+
+    async def _ask(self, prompt: str, schema: Schema | None) -> Reply:
+        """With the schema where that works. Servers refuse one in too many ways to list."""
+        if not schema or not self.structured_output or not self._takes_schema():
+            return await self._send(prompt)
+        try:
+            return await self._send(prompt, response_format=schemas.as_format(self._fit(schema)))
+        except Rejection as rejection:
+            if not faults.diagnose(rejection, prompt).may_be_the_schema:
+                raise
+        reply = await self._send(prompt)
+        self._schema_rejected = True
+        return reply
+
+    async def _send(self, prompt: str, **more: object) -> Reply:
+        call = gateway.Call(
+            self.route, self.model, self._call_url(), self._key(), self.timeout, self._options()
+        )
+        listing = self._listing() if self.input_price is None else None
+        reply = await gateway.send(call, prompt, listing, **more)
+        if listing is None and reply.input_tokens and (price := self.price()):
+            return replace(reply, cost=price.of(reply.input_tokens, reply.output_tokens))
+        return reply
+
+    def _key(self) -> Key:
+        if self.api_key_env:
+            return Key.from_variables((self.api_key_env,))
+        if isinstance(self.api_key, Key):
+            return self.api_key
+        if self.api_key:
+            return Key(self.api_key.strip(), "api_key")
+        return Key.from_variables(self.key_variables)
+
+    def _listing(self) -> Listing | None:
+        if self.listed_under is None:
+            return None
+        return gateway.listing(self.listed_under + self.model)
+
+    # What a service may do in its own way.
+
+    def _root(self, url: str) -> str:
+        """The address that calls start from, out of whatever form people copy it in."""
+        return url.rstrip("/").removesuffix("/chat/completions")
+
+    def _call_url(self) -> str:
+        return str(self.base_url)
+
+    def _names(self) -> dict[str, object]:
+        """What a fault's message calls things."""
+        return {"model": self.model, "url": self.base_url, "key": self._key().place, "window": ""}
+
+    def _needs_key(self) -> bool:
+        return True
+
+    def _options(self) -> dict[str, Any]:
+        names = ("temperature", "max_tokens", "reasoning_effort")
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+    def _takes_schema(self) -> bool:
+        listing = self._listing()
+        return not self._schema_rejected and (listing is None or listing.takes_schema)
+
+    def _fit(self, schema: Schema) -> Schema:
+        return schemas.portable(schema)
+
+    def _check_read_whole(self, prompt: str, reply: Reply) -> None:
+        """Some servers cut a long prompt and answer anyway. A word is a token at the least."""
+        words = len(prompt.split())
+        if _SMALLEST_WINDOW <= reply.input_tokens < words:
+            raise JudgeError(
+                f"the prompt is too long for {self.model}: the server cut its {words:,} words to "
+                f"{reply.input_tokens:,} tokens. Give the server a longer context."
+            )

@@ -1,0 +1,152 @@
+"""The paid services, and servers that speak OpenAI's API: what is particular to each."""
+
+import re
+from dataclasses import KW_ONLY
+from typing import Any
+from urllib.parse import quote
+
+from pydantic.dataclasses import dataclass
+
+from dualjudge.llm.hosted.base import SETTINGS, Count, Hosted, Name
+from dualjudge.llm.hosted.environment import first_set
+
+# LiteLLM's plainest route for OpenAI's wire format. On the others it goes by a model's name in
+# what it sends, or uses OpenAI's SDK, which adds headers from OPENAI_* variables to every call.
+_PLAIN_CHAT = "hosted_vllm"
+
+
+@dataclass(config=SETTINGS)
+class OpenAICompatible(Hosted):
+    """Any server that speaks OpenAI's chat API, such as vLLM or llama.cpp. A key is optional."""
+
+    kind = "openai_compatible"
+    route = _PLAIN_CHAT
+    url_variables = ("OPENAI_COMPATIBLE_BASE_URL",)
+    key_variables = ("OPENAI_COMPATIBLE_API_KEY",)
+
+    def _needs_key(self) -> bool:
+        return False
+
+
+@dataclass(config=SETTINGS)
+class OpenAI(Hosted):
+    """OpenAI's own service."""
+
+    kind = route = "openai"
+    listed_under = ""
+    default_url = "https://api.openai.com/v1"
+    url_variables = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
+    key_variables = ("OPENAI_API_KEY",)
+
+    model: Name = "gpt-6.1-terra"
+
+
+@dataclass(config=SETTINGS)
+class Azure(Hosted):
+    """Azure OpenAI. `model` is the deployment's name, and `base_url` the resource's endpoint."""
+
+    kind = "azure"
+    route = _PLAIN_CHAT
+    listed_under = "azure/"
+    url_variables = ("AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE")
+    key_variables = ("AZURE_OPENAI_API_KEY", "AZURE_API_KEY")
+
+    model: Name = "gpt-6.1-terra"
+    _: KW_ONLY
+    api_version: Name | None = None
+    """By default from the usual variables, else v1, the API that has no dated versions."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        usual = first_set(("OPENAI_API_VERSION", "AZURE_API_VERSION"))
+        self.api_version = self.api_version or usual or "v1"
+
+    def _root(self, url: str) -> str:
+        return re.sub(r"/openai(/v1\b.*|/deployments/.*|/?)$", "", url)
+
+    def _call_url(self) -> str:
+        if self.api_version in ("v1", "preview", "latest"):
+            return f"{self.base_url}/openai/v1"
+        deployment = f"{self.base_url}/openai/deployments/{quote(self.model)}"
+        return f"{deployment}/chat/completions?api-version={quote(str(self.api_version))}"
+
+    def _options(self) -> dict[str, Any]:
+        options = {**super()._options(), "extra_headers": {"api-key": self._key().value}}
+        if self.max_tokens:  # Reasoning models take this name alone, and the others take both.
+            options["max_completion_tokens"] = options.pop("max_tokens")
+        return options
+
+
+@dataclass(config=SETTINGS)
+class Anthropic(Hosted):
+    """Anthropic's Claude API."""
+
+    kind = route = "anthropic"
+    listed_under = ""
+    default_url = "https://api.anthropic.com"
+    url_variables = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE")
+    key_variables = ("ANTHROPIC_API_KEY",)
+
+    model: Name = "claude-sonnet-5-5"
+    _: KW_ONLY
+    max_tokens: Count | None = 16_000
+    """The service needs a limit, and thinking counts toward it."""
+
+    def _root(self, url: str) -> str:
+        return re.sub(r"/v1(/messages)?/?$", "", url)
+
+    def _takes_schema(self) -> bool:
+        # For a model that it doesn't know, LiteLLM forces a tool call, which new models refuse.
+        return self._listing() is not None and super()._takes_schema()
+
+
+@dataclass(config=SETTINGS)
+class Gemini(Hosted):
+    """Google's Gemini API, with a key from AI Studio. The key travels in a header, not the URL."""
+
+    kind = route = "gemini"
+    listed_under = "gemini/"
+    default_url = "https://generativelanguage.googleapis.com"
+    url_variables = ("GOOGLE_GEMINI_BASE_URL", "GEMINI_API_BASE")
+    key_variables = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+
+    model: Name = "gemini-3.8-flash"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.model = self.model.removeprefix("models/")  # As Google's own list spells it.
+
+    def _root(self, url: str) -> str:
+        versioned = re.match(r".*/v1(beta|alpha)?(?=(/openai|/models)?/?$)", url)
+        return versioned[0] if versioned else f"{url.rstrip('/')}/v1beta"
+
+
+@dataclass(config=SETTINGS)
+class DashScope(Hosted):
+    """Alibaba Cloud's Model Studio. A key works only at the address of its own region."""
+
+    kind = "dashscope"
+    route = _PLAIN_CHAT
+    listed_under = "dashscope/"
+    default_url = "https://dashscope-intl.aliyuncs.com/compatible-mode/v1"
+    url_variables = ("DASHSCOPE_BASE_URL", "DASHSCOPE_API_BASE")
+    key_variables = ("DASHSCOPE_API_KEY",)
+
+    model: Name = "qwen3.7-plus"
+    _: KW_ONLY
+    enable_thinking: bool | None = False
+    """Several Qwen3 models refuse a call that isn't streamed unless this is false."""
+
+    def may_think(self) -> bool:
+        return self.enable_thinking is not False and super().may_think()
+
+    def _root(self, url: str) -> str:
+        return re.sub(r"/api/v1$", "/compatible-mode/v1", super()._root(url))
+
+    def _names(self) -> dict[str, object]:
+        return {**super()._names(), "key": f"{self._key().place}, which may be another region's"}
+
+    def _options(self) -> dict[str, Any]:
+        if self.enable_thinking is None:
+            return super()._options()
+        return {**super()._options(), "extra_body": {"enable_thinking": self.enable_thinking}}
