@@ -13,7 +13,7 @@ _LABELS: dict[str, Winner] = {
 
 def label(value: object) -> Winner | None:
     text = optional_text(value)
-    plain = "".join(text.casefold().replace("_", " ").split())
+    plain = "".join(text.casefold().replace("_", " ").split()).removesuffix(".")
     if plain in ("0", "0.0", "true", "false"):
         raise InputError(
             f"holds the label {text}, which is ambiguous: with 0 and 1, or true and false, either "

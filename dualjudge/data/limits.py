@@ -22,8 +22,10 @@ def check(count: int, limit: int, unit: str, place: object, advice: str = "Split
 def within_limits(rows: Iterable[Row], origin: object) -> Iterator[Row]:
     """The rows, until one passes a limit. Packed files can hold far more than their size says."""
     length = cells = 0
+    columns: set[str] = set()
     for count, row in enumerate(rows, start=1):
-        check(len(row.values), MAX_COLUMNS, "columns", row.place, "Remove some.")
+        columns.update(row.values)
+        check(len(columns), MAX_COLUMNS, "columns", row.place, "Remove some.")
         cells += len(row.values)
         for name, value in row.values.items():
             if isinstance(value, str) and len(value) <= MAX_CELL_LENGTH:

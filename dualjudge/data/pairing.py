@@ -1,18 +1,18 @@
 """Turning rows into pairs."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache, partial
 from typing import TypeVar
 
 from dualjudge.data import conversations
 from dualjudge.data.cells import is_null, optional_text, read_cell, text
 from dualjudge.data.columns import ColumnFinder, Columns, Role
+from dualjudge.data.ids import UniqueIds
 from dualjudge.data.labels import label
 from dualjudge.data.messages import ASSISTANT, USER, Turn, turns
 from dualjudge.data.pairs import ANY_CATEGORY, Pair
 from dualjudge.data.rows import Row, is_blank
+from dualjudge.data.verdict_file import judges_winners
 from dualjudge.errors import InputError
 from dualjudge.text import digest
 
@@ -24,11 +24,10 @@ _PREFERENCE: tuple[Role, Role] = ("chosen", "rejected")
 
 def to_pairs(rows: Iterable[Row], columns: Columns, seed: int) -> Iterator[Pair]:
     """A pair for each row that holds anything. `columns` names those that can't be guessed."""
-    finder = ColumnFinder(columns)
+    finder, ids = ColumnFinder(columns), UniqueIds()
     layout_of = lru_cache(maxsize=64)(partial(_layout, finder))
-    unseen = dict(finder.named)
-    places: dict[str, str] = {}
-    copies = Counter[str]()
+    filled: set[Role] = set()
+    footer = None
     for row in rows:
         if all(map(is_blank, row.values.values())):
             continue
@@ -37,22 +36,19 @@ def to_pairs(rows: Iterable[Row], columns: Columns, seed: int) -> Iterator[Pair]
             pair = _pair(row, layout, seed)
             if not pair.question.strip():
                 raise _no_question(row, layout, finder)
+            footer = row.place if filled and _may_be_footer(row, layout) else None
+            filled.update(layout)
+            yield ids.claim(pair, row.place)
         except InputError as error:
             raise InputError(f"{row.place}: {error}") from None
-        if pair.id in places and pair.id != pair.text_hash:
-            raise InputError(
-                f"{row.place}: the id {pair.id!r} is already that of {places[pair.id]}. "
-                "Make the ids unique, or set data.columns.id to another column or to none."
-            )
-        copies[pair.id] += 1
-        if copies[pair.id] > 1:  # Rows with no id may repeat, and each one counts.
-            pair = replace(pair, id=f"{pair.id}-{copies[pair.id]}")
-        places[pair.id] = row.place
-        unseen = {role: name for role, name in unseen.items() if role not in layout}
-        yield pair
-    if places and unseen:
-        role, name = unseen.popitem()
-        raise InputError(f"data.columns.{role}: no row has a column {name!r}.")
+    if footer:
+        raise InputError(
+            f"{footer}: the last row has a question and no response, like a total or a footnote. "
+            "Remove it, or move it up if it is a pair."
+        )
+    for role, name in finder.named.items():
+        if filled and role not in filled:
+            raise InputError(f"data.columns.{role}: no row has a column {name!r}.")
 
 
 def _layout(finder: ColumnFinder, names: Sequence[str]) -> dict[Role, str]:
@@ -117,6 +113,11 @@ def _reference(value: object) -> str | None:
         return text(value) or None
     except InputError:
         return None
+
+
+def _may_be_footer(row: Row, layout: Mapping[Role, str]) -> bool:
+    others = (row.values[name] for role, name in layout.items() if role != "question")
+    return row.flat and all(map(is_blank, others)) and not judges_winners(row.values)
 
 
 def _no_question(row: Row, layout: Mapping[Role, str], finder: ColumnFinder) -> InputError:

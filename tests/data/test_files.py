@@ -37,6 +37,8 @@ def read(tmp_path):
         "\n\n" + "\n  \n{}\nnull\n".join(LINES) + '\n{"question": null, "id": ""}',
         ",\n".join(LINES),
         json.dumps(ROWS, indent=2),
+        f"```json\n{json.dumps(ROWS, indent=2)}\n```",
+        "# Our pairs\n" + "  // checked\n".join(LINES),
         "\n".join(json.dumps(row, indent=2) for row in ROWS),
         json.dumps({name: {str(i): row[name] for i, row in enumerate(ROWS)} for name in ROW}),
         json.dumps({"version": 2, "data": ROWS}),
@@ -77,7 +79,7 @@ def test_a_columns_own_name_wins_and_data_columns_wins_over_that(read):
 @pytest.mark.parametrize(
     ("label", "written"),
     [
-        ("A", ["A", " a ", "A>B", "a > b", 1, "1", 1.0]),
+        ("A", ["A", " a. ", "A>B", "a > b", 1, "1", 1.0]),
         ("B", ["B", "B>A", 2]),
         ("tie", ["tie", "Tie", "A=B"]),
         (None, [None, ""]),
@@ -115,6 +117,7 @@ def test_a_missing_id_comes_from_the_text_alone(read):
         ([ROW, ROW], "line 2: the id '007' is already that of"),
         ([ROW, "text"], "line 2: a row must be a JSON object"),
         (f"{LINES[0]}\n\n{LINES[1][:-9]}", "line 3, column"),
+        (f"[{LINES[0]},\n]", "comma"),
         (f"My pairs\n{LINES[0]}", "line 1, column 1: not valid JSON"),
     ],
     ids=lambda value: str(value)[:40],

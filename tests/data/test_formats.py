@@ -29,8 +29,9 @@ texts = st.text("ab0 ,;|\t\n\"'\\=é😀\u2028\x85")
 
 @every_format
 @settings(max_examples=25)
-@given(st.lists(st.tuples(texts.filter(str.strip), texts, texts), min_size=1, unique=True))
+@given(st.lists(st.tuples(texts.filter(str.strip), texts, texts), unique=True))
 def test_text_stays_as_it_was_written(kind, triples):
+    triples = [*triples, ("The last row has a response.", "a", "")]
     rows = [dict(zip(("prompt", "output_1", "output_2"), t, strict=True)) for t in triples]
     assert pairs_in(saved(rows, kind)) == [Pair(*triple) for triple in triples]
 

@@ -10,7 +10,8 @@ from dualjudge.data.limits import MAX_DEPTH
 from dualjudge.data.rows import Row, distinct
 from dualjudge.errors import InputError
 
-_GAP = re.compile(r"[\s,\ufeff]*")  # Files joined with `cat` have byte-order marks inside.
+# Between values: the byte-order marks of files joined with `cat`, comments, and Markdown's fences.
+_GAP = re.compile(r"(?:[\s,\ufeff]+|(?:#|//|```)[^\r\n]*)*")
 _WRAPPERS = ("data", "rows", "pairs", "items", "examples", "records")
 
 
@@ -64,13 +65,20 @@ def _values(text: str, first_line: int, path: Path) -> Iterator[tuple[int, objec
             within = "" if at == line else f", in the value that starts on line {line}"
             raise InputError(
                 f"{path}, line {at}, column {error.colno}{within}: not valid JSON "
-                f"({error.msg.removesuffix(' at')}). The file must be JSON or JSON Lines."
+                f"({_cause(error)}). The file must be JSON or JSON Lines."
             ) from None
         except RecursionError:
             raise InputError(
                 f"{path}, line {line}: over the limit of {MAX_DEPTH} levels of nesting. Flatten it."
             ) from None
         yield line, value
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos], error.doc[error.pos :]
+    if before.rstrip().endswith(",") and after.startswith(("]", "}")):
+        return "a comma with nothing after it"
+    return error.msg.removesuffix(" at")
 
 
 def _listed_rows(value: object) -> list[object] | None:

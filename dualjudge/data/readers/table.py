@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 
 from dualjudge.data import limits
 from dualjudge.data.rows import BadCell, Row, distinct, is_blank
@@ -28,7 +28,7 @@ class Line:
 
     @property
     def names(self) -> list[str]:
-        return [str(cell).replace("\ufeff", "").strip() for cell in self.cells]
+        return list(map(_name, self.cells))
 
     def likeness(self, expected: Expected) -> int:
         """How much it looks like a header."""
@@ -84,4 +84,9 @@ def _check_width(line: Line, width: int, named: int) -> None:
 
 
 def _repeats(line: Line, header: list[str]) -> bool:
-    return len(header) > 1 and line.names == header
+    both = zip_longest(line.cells, header, fillvalue="")
+    return len(header) > 1 and all(_name(cell) == name for cell, name in both)
+
+
+def _name(cell: str | BadCell) -> str:
+    return str(cell).replace("\ufeff", "").strip()
