@@ -7,7 +7,8 @@ from tenacity import (
     AsyncRetrying,
     RetryCallState,
     retry_if_exception_type,
-    wait_exponential_jitter,
+    wait_exponential,
+    wait_random,
 )
 
 from dualjudge.errors import RunStopped
@@ -39,7 +40,7 @@ class Retrying(Wrapper):
         super().__init__(inner)
         self.recovered = 0
         """Calls that were answered after a fault."""
-        self._backoff = wait_exponential_jitter(FIRST_WAIT, LONGEST_BACKOFF, jitter=FIRST_WAIT)
+        self._backoff = wait_exponential(FIRST_WAIT, LONGEST_BACKOFF) + wait_random(0, FIRST_WAIT)
         self._ever_answered = False
         self._silent_since = time.monotonic()
         self._lost_in_a_row = 0
