@@ -60,7 +60,7 @@ class Budget:
 
     def _likely_most(self, request: Request, price: Price) -> float:
         total = self._meter.total
-        usual_output = total.output_tokens / max(total.calls, 1)
+        usual_output = max(total.output_tokens / max(total.calls, 1), 1)
         return max(price.of(token_range(request.prompt)[1], usual_output), self._meter.dearest_call)
 
 
