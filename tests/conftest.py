@@ -66,6 +66,17 @@ def run(command, server):
 
 
 @pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """`datasets` takes a local folder of the data set's name in place of the Hub's repository."""
+    import datasets
+
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "datasets")
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    return datasets
+
+
+@pytest.fixture
 def public_data():
     folder = os.environ.get("DUALJUDGE_TEST_DATA")
     if not folder:

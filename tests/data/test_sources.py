@@ -68,17 +68,6 @@ def test_judgebench_splits_from_a_folder_or_a_file(tmp_path):
         splits_of(JudgeBench(path=tmp_path))
 
 
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    """`datasets` takes a local folder of the data set's name in place of the Hub's repository."""
-    import datasets
-
-    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "datasets")
-    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    return datasets
-
-
 def test_any_data_set_loads_by_subset_and_split(hub, tmp_path):
     folder = tmp_path / "lab" / "prefs"
     features = {name: hub.Value("string") for name in ("question", "response_a", "response_b")}

@@ -201,7 +201,7 @@ def test_an_unreadable_reply_is_asked_for_once_more_with_what_was_wrong(server, 
 
 @pytest.mark.parametrize("step", ["criteria", "weights", "comparison", "direct"])
 @pytest.mark.parametrize(
-    ("answer", "cause"), [("Both are fine.", "unreadable"), (Fault(400), "400")]
+    ("answer", "cause"), [("Both are fine.", "unreadable"), (Fault(413), "413")]
 )
 def test_a_failure_is_never_a_verdict(server, provider, step, answer, cause):
     server.script = lambda call: answer if call.step == step else None

@@ -98,7 +98,7 @@ def test_a_pair_that_always_fails_costs_no_more_where_asking_again_has_never_hel
 
 
 def test_a_refused_call_fails_its_pair_alone_and_that_pair_goes_last_next_time(run, server):
-    server.script = lambda call: Fault(400, "Too long") if "Question 0" in call.prompt else None
+    server.script = lambda call: Fault(413, "Too long") if "Question 0" in call.prompt else None
     first = run(*data_file(rows(2)), "provider.concurrency=1")
     assert [record["status"] for record in first.records.values()] == ["failed", "ok"]
     assert "Too long" in first.out

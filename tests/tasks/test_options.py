@@ -1,6 +1,9 @@
 """Every option of every group, and every two options together."""
 
 import json
+import random
+import re
+from contextlib import ExitStack
 from itertools import combinations, product
 from pathlib import Path
 
@@ -8,13 +11,15 @@ import pytest
 import yaml
 
 from dualjudge.cli import CONF
-from dualjudge.llm import Local, OpenAI
+from dualjudge.llm import Local
+from dualjudge.llm.hosted import SERVICES
 from tests.support.runs import data_file, rows
+from tests.support.services import KEY, SERVERS
 
 OPTIONS = {
-    "task": ["judge", "criteria"],
-    "provider": ["openai", "openai_compatible", "local"],
-    "data": ["sample", "file", "judgebench"],
+    "task": ["judge", "criteria", "estimate"],
+    "provider": ["local", *SERVICES, "api_config"],
+    "data": ["sample", "file", "hub", "judgebench"],
     "scale": ["1-10", "1-5"],
     "mode": ["per_sample", "category"],
     "method": ["batch", "sequential"],
@@ -37,13 +42,31 @@ def allowed(choices):
 
 def covering():
     """Few combinations, among which every two options meet."""
-    unmet, chosen = set(EVERY_TWO), []
-    candidates = [c for c in product(*CHOICES) if allowed(c)]
+    unmet, chosen, chance = set(EVERY_TWO), [], random.Random(0)
     while unmet:
+        wanted = min(map(sorted, unmet))
+        choices = [[c for c in group if c in wanted] or group for group in CHOICES]
+        candidates = filter(allowed, (tuple(map(chance.choice, choices)) for _ in range(200)))
         best = max(candidates, key=lambda c: sum(frozenset(t) in unmet for t in combinations(c, 2)))
         unmet -= set(map(frozenset, combinations(best, 2)))
         chosen.append(best)
     return chosen
+
+
+@pytest.fixture
+def settings_for(monkeypatch):
+    """The settings that point a hosted provider at a server with its own wire format."""
+    with ExitStack() as servers:
+
+        def settings_for(provider):
+            kind = "gemini" if provider == "api_config" else provider
+            server = servers.enter_context(SERVERS[kind]())
+            if server.key_variable:
+                monkeypatch.setenv(server.key_variable, KEY)
+            Path("api_config.json").write_text(json.dumps({"default": {"type": kind}}))
+            return ["provider.model=fake", f"provider.base_url={server.url}"]
+
+        yield settings_for
 
 
 def test_the_list_of_options_is_whole():
@@ -59,39 +82,48 @@ def test_the_list_of_options_is_whole():
         for c in covering()
     ],
 )
-def test_options_work_together(command, server, monkeypatch, choices):
+def test_options_work_together(command, settings_for, request, choices):
     chosen = dict(choice.split("=") for choice in choices)
-    monkeypatch.setenv("OPENAI_API_KEY", "made-up")
     embedded = chosen["provider"] == "local"
-    settings = ["provider.model=fake", f"provider.base_url={server.url}", "data.max_samples=2"]
     if embedded:
         settings = ["provider.model=HuggingFaceTB/SmolLM2-135M-Instruct", "provider.dtype=float32"]
         settings += ["provider.reason_words=0", "data.max_samples=1"]
-    if chosen["data"] != "sample":
+    else:
+        settings = [*settings_for(chosen["provider"]), "data.max_samples=2"]
+    if chosen["data"] == "hub":
+        request.getfixturevalue("hub")
+        Path("lab/pairs").mkdir(parents=True)
+        data_file(rows(2), "lab/pairs/train.jsonl")
+        settings.append("data.path=lab/pairs")
+    elif chosen["data"] != "sample":
         settings.append(data_file(rows(2))[1])
 
     result = command(*choices, *settings)
 
     assert result.status == 0, result
-    assert Path("outputs/mlflow.db").exists() == (chosen["tracking"] == "mlflow")
+    estimate = chosen["task"] == "estimate"
+    assert Path("outputs/mlflow.db").exists() == (chosen["tracking"] == "mlflow" and not estimate)
     assert "not tracked" not in result.out
     uses_rubric, uses_direct = (
         chosen["aggregator"] != "direct",
         chosen["aggregator"] in ("dual", "direct"),
     )
     categories = 3 if chosen["data"] == "sample" else 1
-    if chosen["task"] == "judge":
+    if chosen["task"] != "criteria":
         categories = min(categories, 1 if embedded else 2)
     shared = chosen["mode"] == "category" and uses_rubric
-    criteria = result.folder / "criteria_config.json"
-    assert criteria.exists() == shared
-    if shared:
-        assert len(json.loads(criteria.read_text())["categories"]) == categories
     pairs = 0 if chosen["task"] == "criteria" else 1 if embedded else 2
     rubrics = categories if shared else pairs * uses_rubric
     orders = 2 if chosen["orders"] == "both" else 1
     calls = rubrics * (2 if chosen["method"] == "batch" else 4)
     calls += pairs * orders * (uses_rubric + uses_direct)
+    if estimate:
+        assert re.search(rf"^calls +{calls} ", result.out, re.M)
+        return
+    criteria = result.folder / "criteria_config.json"
+    assert criteria.exists() == shared
+    if shared:
+        assert len(json.loads(criteria.read_text())["categories"]) == categories
     usage = result.results["usage"]
     assert usage["calls"] + usage["cached"] == calls
     if not pairs:
@@ -119,7 +151,6 @@ def test_the_four_mixes_of_scales_mean_the_same(run, server, scoring, comparison
     assert verdicts["crisp"]["margin"] == pytest.approx((ratio - 1) / (ratio + 1))
 
 
-@pytest.mark.parametrize(("option", "kind"), [("local", Local), ("openai", OpenAI)])
-def test_python_and_the_command_line_have_the_same_defaults(command, option, kind):
-    shown = command(f"provider={option}", "--cfg=job", "--resolve", "--package=provider").out
-    assert yaml.safe_load(shown) == {"_target_": f"dualjudge.llm.{kind.__name__}", **vars(kind())}
+def test_python_and_the_command_line_have_the_same_default_judge(command):
+    shown = command("--cfg=job", "--resolve", "--package=provider").out
+    assert yaml.safe_load(shown) == {"_target_": "dualjudge.llm.Local", **vars(Local())}
