@@ -97,7 +97,7 @@ def serving(program: str, home: Path) -> Iterator[Server]:
 def judge_the_sample(server: Server, settings: list[str]) -> bool:
     """Whether any pair was scored. A model this small may fail some."""
     output = server.home / "outputs"
-    judge = {"model": NAME, "base_url": server.url, "num_ctx": CONTEXT, "max_tokens": 600}
+    judge = {"model": NAME, "base_url": server.url, "num_ctx": CONTEXT, "max_tokens": 1500}
     command = [sys.executable, str(RUN), "provider=ollama", "provider.temperature=0"]
     command += [f"provider.{name}={value}" for name, value in judge.items()]
     started = time.monotonic()
