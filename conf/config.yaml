@@ -18,6 +18,15 @@ cache: true
 max_cost: null  # US dollars for the whole run, its earlier invocations included.
 prompts: null  # A folder of templates, which replace the built-in ones by file name.
 
+detect:  # For task=detect.
+  pack: null  # A file; accuracy, helpfulness or safety; or a [list]. Null is those three.
+  threshold: null  # These two replace every detector's own.
+  on_error: null  # pass or flag.
+  short_circuit: true  # Ask no judge about a response that a keyword or pattern has flagged.
+  repeats: 1  # How many times to ask each judge.
+  max_flag_rate: null  # From 0 to 1. Above it, the exit status is 3.
+  split_pairs: false  # Read pairs, and check both responses. One that lost counts as bad.
+
 hydra:
   # A single run has Hydra write nothing. A sweep leaves its multirun.yaml in output_dir.
   output_subdir: null
@@ -44,6 +53,7 @@ hydra:
         dualjudge provider=openai data=file data.path=pairs.jsonl
         dualjudge task=estimate provider=openai        what a command would cost, with no call
         dualjudge task=criteria                        write rubrics to edit, and stop
+        dualjudge task=detect detect.pack=safety       flag single responses
         dualjudge -m scale=1-5,1-10 mode=category,per_sample
 
       Choose an option of any group with group=option:

@@ -7,13 +7,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from dualjudge.api import Judge
-    from dualjudge.data import Pair
+    from dualjudge.api import Checker, Judge
+    from dualjudge.data import Pair, Response
     from dualjudge.errors import DualJudgeError
 
-__all__ = ["DualJudgeError", "Judge", "Pair"]
+__all__ = ["Checker", "DualJudgeError", "Judge", "Pair", "Response"]
 
-_HOMES = {"DualJudgeError": "errors", "Judge": "api", "Pair": "data"}
+_HOMES = {
+    "DualJudgeError": "errors",
+    "Judge": "api",
+    "Checker": "api",
+    "Pair": "data",
+    "Response": "data",
+}
 
 
 def __getattr__(name: str) -> object:

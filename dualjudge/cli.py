@@ -22,6 +22,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 BAD_INPUT = 1
 INCOMPLETE = 2
+OVER_LIMIT = 3
 
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries conf/ inside the package. In a checkout it lies beside it.
@@ -84,6 +85,8 @@ def _job(cfg: DictConfig) -> None:
         raise Ended(INCOMPLETE)
     if outcome is Outcome.INCOMPLETE:
         raise failure(INCOMPLETE)
+    if outcome is Outcome.OVER_LIMIT:
+        raise failure(OVER_LIMIT)
 
 
 def _plainly(error: Exception) -> str:

@@ -27,6 +27,11 @@ def name_key(name: str) -> str:
     return " ".join(plain.strip().removeprefix("**").removesuffix("**").split())
 
 
+def printable(text: str) -> str:
+    """On one line, with nothing that a terminal would obey."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 def counted(count: int, noun: str, plural: str = "") -> str:
     """'1 pair', '1,200 pairs'."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -7,6 +7,8 @@ columns:  # Name a column only where its own name doesn't say what it is.
   response_b: null
   chosen: null  # Preference data has these two in place of response_a, response_b and label.
   rejected: null
+  prompt: null  # Single responses, for task=detect, have these two.
+  response: null
   id: null
   category: null
   label: null

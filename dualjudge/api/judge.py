@@ -1,4 +1,4 @@
-"""DualJudge from Python: the command line's objects, with no Hydra, MLflow or run folder."""
+"""Comparing pairs from Python."""
 
 import asyncio
 from collections.abc import Iterable
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import get_args
 
 from dualjudge import background
+from dualjudge.api.arguments import account_of, check_kind, provider_of
 from dualjudge.data import ANY_CATEGORY, Pair
 from dualjudge.errors import InputError
 from dualjudge.judging import (
@@ -22,8 +23,8 @@ from dualjudge.judging import (
     Scales,
     Steps,
 )
-from dualjudge.llm import Equipped, Provider, Usage, provider_named
-from dualjudge.runs import judge_pairs
+from dualjudge.llm import Provider, Usage
+from dualjudge.runs import work_through
 
 
 class Judge:
@@ -47,24 +48,21 @@ class Judge:
         seed: int = 0,
         max_cost: float | None = None,
     ) -> None:
-        bare = provider_named(provider) if isinstance(provider, str) else provider
+        bare = provider_of(provider)
         for name, given, kind in (
-            ("provider", bare, Provider),
             ("scale", scale, Scales),
             ("mode", mode, Mode),
             ("method", method, Method),
             ("aggregator", aggregator, Aggregator),
         ):
-            if given is not None and (isinstance(given, type) or not isinstance(given, kind)):
-                raise InputError(f"{name} must be a {kind.__name__} object, not {given!r}.")
+            if given is not None:
+                check_kind(name, given, kind)
         if orders not in get_args(Orders):
             raise InputError(f"orders must be one of {get_args(Orders)}, not {orders!r}.")
-        if max_cost is not None and not (isinstance(max_cost, int | float) and max_cost >= 0):
-            raise InputError(f"max_cost must be a number of dollars, not {max_cost!r}.")
+        self._account = account_of(cache, max_cost)
         bare.check()
-        self._provider = Equipped(bare, Path(cache).expanduser() if cache else None, max_cost)
         self._evaluator = Evaluator(
-            Steps(self._provider, scale or Scales(), Prompts(prompts)),
+            Steps(self._account.equip(bare), scale or Scales(), Prompts(prompts)),
             mode or PerSample(),
             method or Batch(),
             aggregator or Dual(),
@@ -75,7 +73,7 @@ class Judge:
     @property
     def usage(self) -> Usage:
         """This judge's calls, tokens and cost so far."""
-        return self._provider.meter.usage
+        return self._account.meter.usage
 
     def compare(
         self, question: str, response_a: str, response_b: str, *, category: str = ANY_CATEGORY
@@ -93,9 +91,14 @@ class Judge:
 
     async def _compare_all(self, pairs: list[Pair]) -> list[Record]:
         records: dict[int, Record] = {}
-        judge, evaluator = self._provider, self._evaluator
-        judge.halt.clear()  # Whatever stopped an earlier batch may have been mended.
-        await judge_pairs(
-            pairs, evaluator, judge, lambda: evaluator.prepare(pairs), records.__setitem__
+        evaluator = self._evaluator
+        self._account.resume()
+        await work_through(
+            pairs,
+            evaluator.judge,
+            records.__setitem__,
+            self._account,
+            mended=evaluator.steps.mended.total,
+            prepare=lambda: evaluator.prepare(pairs),
         )
         return [records[index] for index in range(len(pairs))]

@@ -1,7 +1,7 @@
 """Which column plays which role."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal
 
 from dualjudge.data.verdict_file import judges_winners
@@ -13,6 +13,8 @@ Role = Literal[
     "response_b",
     "chosen",
     "rejected",
+    "prompt",
+    "response",
     "id",
     "category",
     "label",
@@ -21,14 +23,25 @@ Role = Literal[
 Columns = Mapping[Role, str | None]
 
 _NO_COLUMN = ("none", "")
-_TEXTS: tuple[Role, ...] = ("question", "response_a", "response_b", "chosen", "rejected")
+_NOT_TEXTS: tuple[Role, ...] = ("id", "category", "label", "reference")
+_SAME_ROLE: dict[Role, Role] = {"question": "prompt", "prompt": "question"}
 _RESPONSE = ("response", "output", "answer", "completion")
-# Two columns from one group are ambiguous. A later group counts only where the earlier find none.
-_OTHER_SPELLINGS: dict[Role, list[Sequence[str]]] = {
-    "question": [
-        ("prompt", "input", "instruction", "query"),
-        ("messages", "conversation", "conversations"),
-    ],
+_ASKED = ("input", "instruction", "query")
+_CONVERSATION = ("messages", "conversation", "conversations")
+
+Spellings = Mapping[Role, Sequence[Sequence[str]]]
+"""Each role's other names, in groups. Two columns from one group are ambiguous, and a later group
+counts only where the earlier find none."""
+
+RESPONSE_COLUMNS: Spellings = {
+    "response": [(*_RESPONSE, "reply"), _CONVERSATION, ("text",)],
+    "prompt": [("originalprompt", "question", *_ASKED)],
+    "id": [("responseid",)],
+    "category": [("source",)],
+    "label": [],
+}
+PAIR_COLUMNS: Spellings = {
+    "question": [("prompt", *_ASKED), _CONVERSATION],
     "response_a": [[word + side for word in _RESPONSE for side in "a1"], ["conversationa"]],
     "response_b": [[word + side for word in _RESPONSE for side in "b2"], ["conversationb"]],
     "chosen": [("chosenresponse", "responsechosen", "preferredoutput")],
@@ -40,19 +53,32 @@ _OTHER_SPELLINGS: dict[Role, list[Sequence[str]]] = {
 }
 
 
+def expected_names(columns: Columns) -> Callable[[str], bool]:
+    """A test of whether a column of some name would have any role."""
+    known = {_plain(name) for name in columns.values() if name and name not in _NO_COLUMN}
+    for role, groups in (*PAIR_COLUMNS.items(), *RESPONSE_COLUMNS.items()):
+        known.update([_plain(role)], *groups)
+    return lambda name: _plain(name) in known
+
+
 class ColumnFinder:
     """Finds columns by what `data.columns` says, and by their usual names."""
 
-    def __init__(self, columns: Columns) -> None:
-        given = {role: name for role, name in columns.items() if name is not None}
+    def __init__(self, columns: Columns, spellings: Spellings) -> None:
+        given = {
+            role if role in spellings else _SAME_ROLE.get(role, role): name
+            for role, name in columns.items()
+            if name is not None
+        }
+        if foreign := [role for role in given if role not in spellings]:
+            kind = "pairs" if "question" in spellings else "single responses"
+            raise InputError(
+                f"data.columns.{foreign[0]} doesn't go with {kind}, "
+                f"whose columns are {', '.join(spellings)}."
+            )
         self.named = {role: name for role, name in given.items() if name not in _NO_COLUMN}
+        self._spellings = spellings
         self._off = given.keys() - self.named.keys()
-        usual = [s for groups in _OTHER_SPELLINGS.values() for group in groups for s in group]
-        self._known = set(map(_plain, [*_OTHER_SPELLINGS, *usual, *self.named.values()]))
-
-    def knows(self, name: str) -> bool:
-        """Whether a column of this name would have some role."""
-        return _plain(name) in self._known
 
     def find(self, role: Role, names: Sequence[str]) -> str | None:
         """The column that was named for it, else the role's own name, else another spelling."""
@@ -75,12 +101,12 @@ class ColumnFinder:
     def _candidates(self, role: Role, names: Sequence[str]) -> list[str]:
         if name := self.named.get(role):
             return [name] if name in names else _like(names, [name])
-        texts = [name for other, name in self.named.items() if other in _TEXTS]
+        texts = [name for other, name in self.named.items() if other not in _NOT_TEXTS]
         if own := _like(_without(names, texts), [role]):
             return own
         # A verdict read back from verdicts.csv is no label, unless the user says that it is.
         free = _without(names, [*self.named.values(), *judges_winners(names)])
-        return next(filter(None, (_like(free, group) for group in _OTHER_SPELLINGS[role])), [])
+        return next(filter(None, (_like(free, group) for group in self._spellings[role])), [])
 
 
 def _like(names: Sequence[str], spellings: Iterable[str]) -> list[str]:

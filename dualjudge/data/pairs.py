@@ -1,12 +1,11 @@
 """The unit of work: a question and two responses to it."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from dualjudge.errors import InputError
-from dualjudge.text import digest, name_key
+from dualjudge.text import digest
 
 Winner = Literal["A", "B", "tie"]
 
@@ -41,11 +40,3 @@ class Pair:
     @property
     def text_hash(self) -> str:
         return digest(self.question, self.response_a, self.response_b)[:16]
-
-
-def with_one_spelling(pairs: Sequence[Pair]) -> Iterator[Pair]:
-    """`Math` and `math` are one category, under whichever spelling is commoner."""
-    counts = Counter(pair.category for pair in pairs)
-    spelling = {name_key(name): name for name in sorted(counts, key=lambda n: (counts[n], n))}
-    for pair in pairs:
-        yield replace(pair, category=spelling[name_key(pair.category)])

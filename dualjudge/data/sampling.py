@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from dualjudge.data.pairs import Pair
+from dualjudge.data.items import Item
 from dualjudge.text import digest
 
 
@@ -12,20 +12,20 @@ def shuffled(texts: Iterable[str], seed: int) -> list[str]:
     return sorted(set(texts), key=lambda text: digest(seed, text))
 
 
-def spread_sample(pairs: Sequence[Pair], size: int | None, seed: int) -> list[Pair]:
-    """One pair from each category, then more in proportion to the categories' sizes.
+def spread_sample(items: Sequence[Item], size: int | None, seed: int) -> list[Item]:
+    """One item from each category, then more in proportion to the categories' sizes.
 
-    A larger sample contains every smaller one. The pairs keep their order.
+    A larger sample contains every smaller one. The items keep their order.
     """
     if size is None:
-        return list(pairs)
+        return list(items)
     ids = defaultdict(list)
-    for pair in pairs:
-        ids[pair.category].append(pair.id)
+    for item in items:
+        ids[item.category].append(item.id)
     queue = sorted(
         (place / len(members), digest(seed, category), id_)
         for category, members in ids.items()
         for place, id_ in enumerate(shuffled(members, seed))
     )
     chosen = {id_ for *_, id_ in queue[:size]}
-    return [pair for pair in pairs if pair.id in chosen]
+    return [item for item in items if item.id in chosen]

@@ -1,4 +1,4 @@
-"""The places that pairs come from."""
+"""The places that pairs and single responses come from."""
 
 import codecs
 from collections.abc import Iterator, Mapping
@@ -10,12 +10,15 @@ from pydantic import AfterValidator, Field
 from pydantic.dataclasses import dataclass
 
 from dualjudge.arguments import CHECKED, UserPath, attributes
-from dualjudge.data.columns import ColumnFinder, Columns
+from dualjudge.data.columns import Columns, expected_names
 from dualjudge.data.hub import hub_rows
+from dualjudge.data.items import with_one_spelling
 from dualjudge.data.pairing import to_pairs
-from dualjudge.data.pairs import Pair, with_one_spelling
+from dualjudge.data.pairs import Pair
 from dualjudge.data.readers import read_rows
+from dualjudge.data.responses import Response
 from dualjudge.data.rows import Row
+from dualjudge.data.singles import to_responses
 from dualjudge.errors import InputError
 
 _JUDGEBENCH = "ScalerLab/JudgeBench"
@@ -67,18 +70,24 @@ class Source:
         """
         return with_one_spelling(list(to_pairs(self.rows(), self.columns, seed)))
 
+    def responses(self) -> Iterator[Response]:
+        """Every row as a single response, for detectors."""
+        return with_one_spelling(list(to_responses(self.rows(), self.columns)))
+
     def _file_rows(self, path: Path, sheet: str | None = None) -> Iterator[Row]:
-        return read_rows(
-            path, self.encoding, sheet=sheet, expected=ColumnFinder(self.columns).knows
-        )
+        return read_rows(path, self.encoding, sheet=sheet, expected=expected_names(self.columns))
 
 
 @dataclass(config=CHECKED)
 class Sample(Source):
-    """Eight short pairs that ship with DualJudge. They are model-written and model-labelled."""
+    """The pairs and single responses that ship with DualJudge: model-written and model-labelled."""
 
     def rows(self) -> Iterator[Row]:
         return read_rows(Path(__file__).with_name("sample.jsonl"))
+
+    def responses(self) -> Iterator[Response]:
+        rows = read_rows(Path(__file__).with_name("sample_responses.jsonl"))
+        return to_responses(rows, self.columns)
 
 
 @dataclass(config=CHECKED)

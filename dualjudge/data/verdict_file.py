@@ -8,7 +8,10 @@ from dualjudge.text import well_formed
 _FORMULA = re.compile(r"'*(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n])")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 _CONTINUED = re.compile(r"(.*) \(continued [0-9]+\)", re.S)
-_VERDICT = ("winner", "margin", "reason", "status")
+_VERDICTS = [
+    ("winner", "margin", "reason", "status"),
+    ("flagged", "flagged_by", "reason", "status"),
+]
 _EXCEL_CELL = 32_000  # UTF-16 units. Past 32,767, Excel spills a cell into the rows below.
 
 
@@ -32,7 +35,7 @@ def pieces(column: str, cell: str) -> dict[str, str]:
 def unused_name(name: str, taken: Collection[str]) -> str:
     """Our name for a column, made to differ from the user's own."""
     plain = {other.strip().casefold() for other in taken}
-    while name in plain:
+    while name.casefold() in plain:
         name = f"judge_{name}"
     return name
 
@@ -40,7 +43,7 @@ def unused_name(name: str, taken: Collection[str]) -> str:
 def judges_winners(names: Collection[str]) -> list[str]:
     """The columns that hold a judge's verdicts. Only a `verdicts.csv` has any."""
     bare = [re.sub("^(judge_)+", "", name) for name in names]
-    return [name for i, name in enumerate(names) if tuple(bare[i : i + len(_VERDICT)]) == _VERDICT]
+    return [name for i, name in enumerate(names) if tuple(bare[i : i + 4]) in _VERDICTS]
 
 
 def restored(cells: Mapping[str, object]) -> dict[str, object]:

@@ -1,6 +1,5 @@
-"""The prompt templates, and how other people's text gets into them safely."""
+"""The prompt templates: the built-in ones, and a user's own."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -17,13 +16,6 @@ BUILT_IN = Path(__file__).with_name("templates")
 _OPTIONAL = {"scale", "several", "matchups", "problem"}
 
 _jinja = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-
-
-def delimit(tag: str, text: str) -> str:
-    """`text`, unchanged, between tags that it can't close."""
-    if re.search(rf"/\s*{tag}\s*>|<\s*/\s*{tag}", text, re.IGNORECASE):
-        tag = f"{tag}_{digest(text)[:16]}"  # No text can contain its own hash.
-    return f"<{tag}>\n{text}\n</{tag}>"
 
 
 class Prompts:

@@ -10,11 +10,11 @@ from typing import TypeVar
 from dualjudge.ahp import Judgment
 from dualjudge.errors import JudgeError
 from dualjudge.judging import answers
-from dualjudge.judging.prompts import Prompts, delimit
+from dualjudge.judging.prompts import Prompts
 from dualjudge.judging.records import Comparison, DirectScores
 from dualjudge.judging.rubric import Criterion
 from dualjudge.judging.scales import Scales
-from dualjudge.llm import Provider, Request, ask
+from dualjudge.llm import Provider, Request, ask, delimit
 
 T = TypeVar("T")
 

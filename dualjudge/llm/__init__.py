@@ -17,6 +17,7 @@ from dualjudge.llm.hosted import (
 from dualjudge.llm.metering import Meter, Usage
 from dualjudge.llm.naming import provider_named
 from dualjudge.llm.provider import (
+    SCORE,
     Overloaded,
     Price,
     Provider,
@@ -26,15 +27,17 @@ from dualjudge.llm.provider import (
     TransientError,
     Unreachable,
 )
+from dualjudge.llm.quoting import delimit
 from dualjudge.llm.replies import Unreadable, read_answer
-from dualjudge.llm.stack import Equipped
+from dualjudge.llm.stack import Account
 
 __all__ = [
+    "SCORE",
+    "Account",
     "Anthropic",
     "Azure",
     "Cached",
     "DashScope",
-    "Equipped",
     "Gemini",
     "Local",
     "Meter",
@@ -53,6 +56,7 @@ __all__ = [
     "Unreadable",
     "Usage",
     "ask",
+    "delimit",
     "from_api_config",
     "provider_named",
     "read_answer",

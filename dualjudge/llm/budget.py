@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
 from dualjudge.errors import InputError, RunStopped
@@ -68,17 +68,21 @@ class Budgeted(Wrapper):
     def __init__(self, inner: Provider, budget: Budget) -> None:
         super().__init__(inner)
         self._budget = budget
-        self._price = price_for_budget(inner)
+        self._price = dearest_price([inner])
 
     async def complete(self, request: Request) -> Reply:
         async with self._budget.hold_for(request, self._price):
             return await self.inner.complete(request)
 
 
-def price_for_budget(provider: Provider) -> Price:
-    if price := provider.price():
-        return price
-    raise InputError(
-        f"max_cost needs a price, and that of {provider.model} is unknown. Give "
-        "provider.input_price and provider.output_price, in dollars for a million tokens."
-    )
+def dearest_price(providers: Iterable[Provider]) -> Price:
+    """A budget needs the price of every judge."""
+    prices = [Price(0, 0)]
+    for provider in providers:
+        if not (price := provider.price()):
+            raise InputError(
+                f"max_cost needs a price, and that of {provider.model} is unknown. Give "
+                "provider.input_price and provider.output_price, in dollars for a million tokens."
+            )
+        prices.append(price)
+    return Price(max(price.input for price in prices), max(price.output for price in prices))

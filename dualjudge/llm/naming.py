@@ -1,5 +1,7 @@
 """Building a provider from its name."""
 
+from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -10,21 +12,29 @@ from dualjudge.llm.hosted import SERVICES, from_api_config, service_named
 from dualjudge.llm.provider import Provider
 
 
-def provider_named(name: str) -> Provider:
+def provider_named(
+    name: str, *, like: Provider | None = None, api_config: Path | None = None
+) -> Provider:
     """Build `<provider>:<model>`, split at the first colon, or `<provider>` with its default.
 
-    `api_config:<entry>` reads that entry of api_config.json in the working folder.
+    One of the same kind as `like` gets its address and its other settings, and for the same model
+    its price. `api_config:<entry>` reads that entry of the file, by default api_config.json.
     """
     kind, _, model = (part.strip() for part in name.partition(":"))
-    if kind == "api_config":
-        return from_api_config(name=model or "default")
-    build = Local if kind == "local" else service_named(kind)
+    if kind.lower() == "api_config":
+        return from_api_config(api_config or Path("api_config.json"), model or "default")
+    build = Local if kind.lower() == "local" else service_named(kind)
     if build is None:
         raise InputError(
             f"{name!r} names no provider. Write <provider>:<model>, where the provider is one of "
             f"local, {', '.join(SERVICES)} or api_config."
         )
     settings: dict[str, Any] = {"model": model} if model else {}
+    if like is not None and type(like) is build:
+        if model in ("", like.model):
+            return like
+        shared = (f.name for f in fields(build) if not f.name.endswith("_price"))
+        settings = {**{key: getattr(like, key) for key in shared}, **settings}
     try:
         return build(**settings)
     except ValidationError as error:

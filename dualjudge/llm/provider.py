@@ -9,6 +9,9 @@ from dualjudge.errors import JudgeError
 
 Schema = Mapping[str, Any]
 
+SCORE: Schema = {"type": "number", "minimum": 0, "maximum": 1}
+"""A detector's reply. Its prompt is a user's own, and may ask for the number in any format."""
+
 
 @dataclass(frozen=True)
 class Request:

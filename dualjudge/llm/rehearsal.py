@@ -2,9 +2,12 @@
 
 import json
 from dataclasses import dataclass
+from pathlib import Path
 
-from dualjudge.llm.metering import Usage, token_range
-from dualjudge.llm.provider import Provider, Reply, Request, Schema, Wrapper
+from dualjudge.llm.cache import Cached
+from dualjudge.llm.metering import Meter, Usage, token_range
+from dualjudge.llm.provider import SCORE, Provider, Reply, Request, Schema, Wrapper
+from dualjudge.text import digest
 
 _FILLER = "some words "
 
@@ -22,6 +25,26 @@ LEAST = Extreme(most=False, reason_length=60, thinking_tokens=0)
 MOST = Extreme(most=True, reason_length=500, thinking_tokens=2000)
 
 
+class Stage:
+    """The stand-ins of a run's judges at one extreme, behind the cache, which is left as it is."""
+
+    def __init__(self, extreme: Extreme, cache: Path | None) -> None:
+        self.rehearsals: list[Rehearsal] = []
+        self.hits = Meter()
+        self._extreme, self._cache = extreme, cache
+        self._stand_ins: dict[str, Provider] = {}
+
+    def stand_in(self, provider: Provider) -> Provider:
+        key, cache = digest(provider.identity()), self._cache
+        if key not in self._stand_ins:
+            self.rehearsals.append(Rehearsal(provider, self._extreme, once=cache is not None))
+            judge: Provider = self.rehearsals[-1]
+            if cache and cache.exists():
+                judge = Cached(judge, cache, self.hits, read_only=True)
+            self._stand_ins[key] = judge
+        return self._stand_ins[key]
+
+
 class Rehearsal(Wrapper):
     """Counts each request, and returns a placeholder of the size that a reply would have.
 
@@ -37,6 +60,8 @@ class Rehearsal(Wrapper):
 
     async def complete(self, request: Request) -> Reply:
         text = json.dumps(self._placeholder(request.schema or {}))
+        if request.schema == SCORE:
+            text = f"SCORE: {text} REASON: {_words(0, self._extreme.reason_length)}"
         key = hash((request.prompt, request.draw, request.attempt))
         if self._seen is None or key not in self._seen:
             tokens_in, tokens_out = (

@@ -32,19 +32,10 @@ class Unreadable(Exception):
 
 def read_answer(reply: Reply, keys: Collection[str], read: Callable[[dict[str, Any]], T]) -> T:
     """Apply `read` to each object that has one of `keys`. They must all give the same answer."""
-    if reply.refusal:
-        raise Unreadable(f"it was refused by the model or its safety filter ({reply.refusal:.200})")
-    if reply.cut_off:
-        raise Unreadable("it was cut off before its end")
-    if not reply.text.strip():
-        raise Unreadable("it was empty")
-    objects, around = _split(reply.text)
-    # In either case what did parse may be a draft, or a quotation from a response.
-    if any(map(_STRAY_SCORE.search, around)):
-        raise Unreadable("it gives a score in JSON that is broken or unfinished")
+    objects, around = split_reply(reply)
     if objects and _AFTERTHOUGHT.search(around[-1]):
         raise Unreadable("it goes on to a second answer that is broken or unfinished")
-    answers = [read(found) for outer in objects for found in _having(keys, outer)]
+    answers = [read(found) for outer in objects for found in objects_with(keys, outer)]
     if not answers:
         wanted = " and ".join(f'"{key}"' for key in keys)
         raise Unreadable(f"it holds no valid JSON object with {wanted}")
@@ -53,11 +44,18 @@ def read_answer(reply: Reply, keys: Collection[str], read: Callable[[dict[str, A
     return answers[-1]
 
 
-def _split(text: str) -> tuple[list[dict[str, Any]], list[str]]:
+def split_reply(reply: Reply) -> tuple[list[dict[str, Any]], list[str]]:
     """The JSON objects that follow the model's reasoning, and the stretches of text around them.
 
     One pass from the left, so that a reasoning tag quoted inside an object is only text.
     """
+    if reply.refusal:
+        raise Unreadable(f"it was refused by the model or its safety filter ({reply.refusal:.200})")
+    if reply.cut_off:
+        raise Unreadable("it was cut off before its end")
+    if not reply.text.strip():
+        raise Unreadable("it was empty")
+    text = reply.text
     objects: list[dict[str, Any]] = []
     around: list[str] = []
     stretch: list[str] = []
@@ -79,14 +77,17 @@ def _split(text: str) -> tuple[list[dict[str, Any]], list[str]]:
             position = end.end()
         else:  # An end with no start: the chat template opened the reasoning.
             objects, around, stretch, position = [], [], [], landmark.end()
-    return objects, [*around, "".join(stretch) + text[position:]]
+    around.append("".join(stretch) + text[position:])
+    if any(map(_STRAY_SCORE.search, around)):  # What did parse may be a draft, or a quotation.
+        raise Unreadable("it gives a score in JSON that is broken or unfinished")
+    return objects, around
 
 
-def _having(keys: Collection[str], candidate: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def objects_with(keys: Collection[str], candidate: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """The object itself, or those that it wraps, as in {"result": {...}}."""
     if any(key in candidate for key in keys):
         yield candidate
         return
     for value in candidate.values():
         if isinstance(value, dict):
-            yield from _having(keys, value)
+            yield from objects_with(keys, value)

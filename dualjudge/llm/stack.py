@@ -9,25 +9,53 @@ from dualjudge.llm.limiting import Limited
 from dualjudge.llm.metering import Meter, Metered
 from dualjudge.llm.provider import Provider
 from dualjudge.llm.retrying import Retrying
+from dualjudge.text import digest
+
+
+class Account:
+    """What the judges of a run share: a meter, and a reply cache and a budget if wanted."""
+
+    def __init__(self, cache: Path | None = None, max_cost: float | None = None) -> None:
+        self.cache = cache
+        self.meter = Meter()
+        self.budget = None if max_cost is None else Budget(max_cost, self.meter)
+        self._judges: dict[str, Equipped] = {}
+
+    def equip(self, provider: Provider) -> Provider:
+        """`provider`, ready for work. Equal providers share their limit on concurrency."""
+        key = digest(provider.identity())
+        if key not in self._judges:
+            self._judges[key] = Equipped(provider, self)
+        return self._judges[key]
+
+    @property
+    def concurrency(self) -> int:
+        return sum(judge.concurrency for judge in self._judges.values()) or 1
+
+    @property
+    def recovered(self) -> int:
+        """Calls that were answered after a fault."""
+        return sum(judge.retrying.recovered for judge in self._judges.values())
+
+    def resume(self) -> None:
+        """Let judges that were halted try again, since the cause may have been mended."""
+        for judge in self._judges.values():
+            judge.halt.clear()
 
 
 class Equipped(Halting):
-    """A bare provider with its concurrency limit, retries, meter, and a budget and cache if wanted.
+    """A bare provider with its concurrency limit, retries, and the account's meter and the rest.
 
     A request meets them in the opposite order: what the cache answers needs no budget, and a call
     that waits for a retry holds no place in the limit.
     """
 
-    def __init__(
-        self, provider: Provider, cache: Path | None = None, max_cost: float | None = None
-    ) -> None:
+    def __init__(self, provider: Provider, account: Account) -> None:
         halt = Halt()
-        self.meter = Meter()
-        self.budget = None if max_cost is None else Budget(max_cost, self.meter)
         self.retrying = Retrying(Limited(provider, halt))
-        stack: Provider = Metered(self.retrying, self.meter)
-        if self.budget:
-            stack = Budgeted(stack, self.budget)
-        if cache:
-            stack = Cached(stack, cache, self.meter)
+        stack: Provider = Metered(self.retrying, account.meter)
+        if account.budget:
+            stack = Budgeted(stack, account.budget)
+        if account.cache:
+            stack = Cached(stack, account.cache, account.meter)
         super().__init__(stack, halt)

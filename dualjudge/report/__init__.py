@@ -1,8 +1,25 @@
 """Showing a run to a person."""
 
+from dualjudge.report.estimate_summary import show_estimate
+from dualjudge.report.flag_summary import gate, show_flags
+from dualjudge.report.outcomes import flags_csv, verdicts_csv
+from dualjudge.report.pair_summary import show_rubrics, show_verdicts
 from dualjudge.report.progress import Progress
-from dualjudge.report.spreadsheet import verdicts_csv
-from dualjudge.report.tables import records_table, tracked_metrics
+from dualjudge.report.tables import checks_table, flag_metrics, records_table, tracked_metrics
 from dualjudge.report.terminal import Terminal
 
-__all__ = ["Progress", "Terminal", "records_table", "tracked_metrics", "verdicts_csv"]
+__all__ = [
+    "Progress",
+    "Terminal",
+    "checks_table",
+    "flag_metrics",
+    "flags_csv",
+    "gate",
+    "records_table",
+    "show_estimate",
+    "show_flags",
+    "show_rubrics",
+    "show_verdicts",
+    "tracked_metrics",
+    "verdicts_csv",
+]

@@ -3,6 +3,7 @@
 import sys
 
 from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
 
 from dualjudge.llm import Meter
 from dualjudge.report.wording import dollars
@@ -31,10 +32,13 @@ class Progress:
         self._spend = ""
 
     def __enter__(self) -> "Progress":
+        self._logging = logging_redirect_tqdm()  # A warning goes above the bar, not through it.
+        self._logging.__enter__()
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._bar.close()
+        self._logging.__exit__(None, None, None)
 
     def show_spend(self, meter: Meter, max_cost: float | None) -> None:
         """Follow the whole run's spend, call by call. A judge that is free shows none."""

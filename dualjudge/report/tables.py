@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
-from dualjudge.analysis import Summary
+from dualjudge.analysis import DetectorFigures, FlagSummary, Summary
+from dualjudge.detectors import Check
 from dualjudge.judging import Record
 
 # Past this many, columns for each category would bury the others. results.json has them all.
@@ -52,4 +53,45 @@ def tracked_metrics(summary: Summary) -> Mapping[str, object]:
         "counts": asdict(summary.counts),
         "cr": summary.cr and asdict(summary.cr),
         "fuzzy_vs_crisp": summary.fuzzy_vs_crisp and asdict(summary.fuzzy_vs_crisp),
+    }
+
+
+def checks_table(checks: Sequence[Check]) -> list[dict[str, object]]:
+    """A row for each response, with each detector's score unless it failed or was skipped."""
+    return [
+        {
+            "id": check.id,
+            "category": check.category,
+            "label": check.label,
+            "flagged": check.flagged,
+            **{f"score_{d.name}": d.score if d.status == "ok" else None for d in check.detections},
+            "status": check.status,
+            "error": "; ".join(f"{d.name}: {d.error}" for d in check.errors) or None,
+        }
+        for check in checks
+    ]
+
+
+def flag_metrics(summary: FlagSummary) -> Mapping[str, object]:
+    """The whole pack's figures are at the top, so that any two runs share those columns."""
+
+    def figures(of: FlagSummary | DetectorFigures) -> dict[str, object]:
+        names = ("precision", "recall", "f1", "best_threshold")
+        return {
+            "flag_rate": of.flag_rate,
+            "flag_rate_low": of.interval and of.interval[0],
+            "flag_rate_high": of.interval and of.interval[1],
+            **{name: getattr(of.agreement, name, None) for name in names},
+        }
+
+    detectors = {
+        name: {**figures(d), "errors": d.errors, "steadiness": d.steadiness and d.steadiness.rate}
+        for name, d in summary.detectors.items()
+    }
+    decided = {name: getattr(summary, name) for name in ("flagged", "passed", "undecided")}
+    return {
+        **figures(summary),
+        "detector": detectors,
+        "counts": {**asdict(summary.counts), **decided},
+        "saved": asdict(summary.saved),
     }

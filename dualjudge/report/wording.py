@@ -2,7 +2,7 @@
 
 import math
 
-from dualjudge.analysis import Consistency, Counts, Estimate, FuzzyAgainstCrisp, Interval, Summary
+from dualjudge.analysis import Consistency, Counts, FuzzyAgainstCrisp, Interval, Summary
 from dualjudge.llm import Meter, Usage
 from dualjudge.text import counted
 
@@ -79,19 +79,3 @@ def spend(meter: Meter, max_cost: float | None) -> str | None:
         return None
     limit = "" if max_cost is None else f", of max_cost={max_cost:g}"
     return f"{dollars(total)} on this run so far{limit}"
-
-
-def basis(estimate: Estimate) -> str:
-    if estimate.measured:
-        output = f"Output goes by the {estimate.earlier.calls:,} replies that this run has had."
-    else:
-        thinking = ", with room for thinking" if estimate.may_think else ""
-        output = f"Output is a guess{thinking}. Judge data.max_samples=10 first to narrow it."
-    return "from 3 criteria with no regeneration to 7 with two; second asks come on top.\n" + output
-
-
-def budget(estimate: Estimate, max_cost: float) -> str:
-    spent, least, most = (u.cost or 0 for u in (estimate.earlier, estimate.least, estimate.most))
-    left = max(max_cost - spent, 0)
-    verdict = "is enough" if left >= most else "may be enough" if left >= least else "is not enough"
-    return f"{dollars(left)} is left of max_cost={max_cost:g}, which {verdict}"

@@ -2,12 +2,13 @@
 
 from dualjudge.runs.folder import RunFolder
 from dualjudge.runs.ledger import Ledger
-from dualjudge.runs.loop import for_each
-from dualjudge.runs.pairs import follow_data, judge_pairs, unscored
+from dualjudge.runs.loop import work_through
 from dualjudge.runs.record_log import RecordLog
+from dualjudge.runs.resuming import AnyRecord, follow_data, unscored
 from dualjudge.runs.tracking import MLflow, NoTracking, TrackedRun, Tracker
 
 __all__ = [
+    "AnyRecord",
     "Ledger",
     "MLflow",
     "NoTracking",
@@ -16,7 +17,6 @@ __all__ = [
     "TrackedRun",
     "Tracker",
     "follow_data",
-    "for_each",
-    "judge_pairs",
     "unscored",
+    "work_through",
 ]

@@ -1,28 +1,64 @@
 """Working through many items, a few at a time."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TypeVar
 
 from dualjudge.background import together
-from dualjudge.llm import Equipped
+from dualjudge.llm import Account
 from dualjudge.llm.gate import Gate
+from dualjudge.runs.resuming import AnyRecord
 
 T = TypeVar("T")
+R = TypeVar("R", bound=AnyRecord)
 
 _EXTRA_ROUNDS = 2
 _CALLS_TO_FINISH_AN_ITEM = 10
 
 
-async def for_each(
-    items: Iterable[T], work: Callable[[T], Awaitable[None]], judge: Equipped
+async def work_through(
+    items: Sequence[T],
+    work: Callable[[T], Awaitable[R]],
+    keep: Callable[[int, R], None],
+    account: Account,
+    *,
+    mended: Callable[[], int],
+    prepare: Callable[[], Awaitable[None]] | None = None,
 ) -> None:
-    """Keep `judge` busy. After an error no new item starts, and it is raised once the others end.
+    """Hand `keep` each item's place and record. One that failed may come again, with a later one.
+
+    Another round costs money, so it takes evidence that faults do pass: a call that was answered
+    after one, or an unreadable reply that asking again `mended`.
+    """
+    failed: list[int] = []
+
+    async def work_on(place: int) -> None:
+        record = await work(items[place])
+        keep(place, record)
+        if record.status != "ok":
+            failed.append(place)
+
+    places: Sequence[int] = range(len(items))
+    for round_ in range(1 + _EXTRA_ROUNDS):
+        if prepare:
+            await prepare()
+        await _for_each(places, work_on, account)
+        in_vain = round_ > 0 and len(failed) == len(places)
+        if not failed or in_vain or not (account.recovered or mended()):
+            return
+        places, failed = failed, []
+
+
+async def _for_each(
+    items: Iterable[T], work: Callable[[T], Awaitable[None]], account: Account
+) -> None:
+    """Keep the judges busy. After an error no new item starts, and it is raised once the rest end.
 
     As a budget runs out, fewer items are begun, so that its last dollars finish some of them.
     """
-    queue, budget = iter(items), judge.budget
+    queue, budget = iter(items), account.budget
     gate = Gate(
-        lambda: budget.calls_left / _CALLS_TO_FINISH_AN_ITEM if budget else judge.concurrency
+        lambda: budget.calls_left / _CALLS_TO_FINISH_AN_ITEM if budget else account.concurrency
     )
     failed = False
 
@@ -39,20 +75,6 @@ async def for_each(
                 raise
             finally:
                 gate.leave()
+            await asyncio.sleep(0)  # Work that never waits must still let Ctrl-C in.
 
-    await together(*(worker() for _ in range(judge.concurrency)))
-
-
-async def in_rounds(
-    items: Sequence[T],
-    attempt: Callable[[Sequence[T]], Awaitable[Sequence[T]]],
-    hopeful: Callable[[], bool],
-) -> None:
-    """`attempt` returns the items that failed. Where `hopeful`, they get another round or two."""
-    failed = await attempt(items)
-    for _ in range(_EXTRA_ROUNDS):
-        if not failed or not hopeful():
-            return
-        before, failed = len(failed), await attempt(failed)
-        if len(failed) == before:
-            return
+    await together(*(worker() for _ in range(account.concurrency)))

@@ -1,59 +1,51 @@
-"""Judging many pairs, and going on from the records that a run has already."""
+"""Going on from the records that a run has already."""
 
-from collections.abc import Awaitable, Callable, Mapping, MutableMapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from dataclasses import Field, replace
+from typing import Any, ClassVar, Protocol, TypeVar
 
-from dualjudge.data import Pair
-from dualjudge.judging import Evaluator, Record
-from dualjudge.llm import Equipped
-from dualjudge.runs.loop import for_each, in_rounds
+from dualjudge.data import Item
 
 
-async def judge_pairs(
-    pairs: Sequence[Pair],
-    evaluator: Evaluator,
-    judge: Equipped,
-    prepare: Callable[[], Awaitable[None]],
-    keep: Callable[[int, Record], None],
+class AnyRecord(Protocol):
+    """What any kind of record has. Each also has its item's `label` and `category`."""
+
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def status(self) -> str: ...
+
+    @property
+    def text_hash(self) -> str: ...
+
+
+R = TypeVar("R", bound=AnyRecord)
+
+
+def follow_data(
+    records: MutableMapping[str, R],
+    items: Sequence[Item],
+    hangs_on_category: Callable[[R], str | None] = lambda record: None,
 ) -> None:
-    """Hand `keep` each pair's place and record. A failed pair may come again, with a later one."""
+    """Forget the records of items that changed, and take labels from the data as it is now.
 
-    async def attempt(places: Sequence[int]) -> list[int]:
-        failed = []
-
-        async def judge_one(place: int) -> None:
-            record = await evaluator.judge(pairs[place])
-            keep(place, record)
-            if record.status == "failed":
-                failed.append(place)
-
-        await prepare()
-        await for_each(places, judge_one, judge)
-        return failed
-
-    def hopeful() -> bool:
-        """Another round costs money, so it takes evidence that this judge's faults do pass."""
-        return bool(judge.retrying.recovered or evaluator.steps.mended.total())
-
-    await in_rounds(range(len(pairs)), attempt, hopeful)
-
-
-def follow_data(records: MutableMapping[str, Record], pairs: Sequence[Pair]) -> None:
-    """Forget the verdicts of pairs that changed, and take labels from the data as it is now."""
-    for pair in pairs:
-        record = records.get(pair.id)
+    `hangs_on_category` gives a record's category, where it would not hold for another.
+    """
+    for item in items:
+        record = records.get(item.id)
         if record is None:
             continue
-        shares_rubric = record.rubric is not None and record.rubric.category is not None
-        if record.text_hash != pair.text_hash or (
-            shares_rubric and record.category != pair.category
-        ):
-            del records[pair.id]
+        moved = hangs_on_category(record) not in (None, item.category)
+        if moved or record.text_hash != item.text_hash:
+            del records[item.id]
         else:
-            records[pair.id] = replace(record, label=pair.label, category=pair.category)
+            records[item.id] = replace(record, label=item.label, category=item.category)
 
 
-def unscored(pairs: Sequence[Pair], records: Mapping[str, Record]) -> list[Pair]:
+def unscored(items: Sequence[Item], records: Mapping[str, AnyRecord]) -> list[Item]:
     """Those that failed come last, so that they can't hold up those that were never tried."""
-    untried = [pair for pair in pairs if pair.id not in records]
-    return untried + [p for p in pairs if p.id in records and records[p.id].status == "failed"]
+    untried = [item for item in items if item.id not in records]
+    return untried + [i for i in items if i.id in records and records[i.id].status != "ok"]

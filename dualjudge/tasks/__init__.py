@@ -1,9 +1,10 @@
 """The things that the command line does. Only this package wires the others together."""
 
 from dualjudge.tasks.criteria import CriteriaTask
+from dualjudge.tasks.detect import DetectTask
 from dualjudge.tasks.estimate import EstimateTask
 from dualjudge.tasks.judge import JudgeTask
 from dualjudge.tasks.settings import build
 from dualjudge.tasks.task import Outcome, Task
 
-__all__ = ["CriteriaTask", "EstimateTask", "JudgeTask", "Outcome", "Task", "build"]
+__all__ = ["CriteriaTask", "DetectTask", "EstimateTask", "JudgeTask", "Outcome", "Task", "build"]

@@ -8,6 +8,7 @@ from omegaconf import DictConfig
 from dualjudge.analysis import consistency_of
 from dualjudge.errors import InputError
 from dualjudge.judging import PerCategory
+from dualjudge.report import show_rubrics
 from dualjudge.tasks.experiment import Experiment, name_of
 from dualjudge.tasks.run import start
 from dualjudge.tasks.shared_rubrics import CRITERIA_FILE, prepare_rubrics
@@ -17,13 +18,14 @@ from dualjudge.tasks.task import Outcome, Task
 class CriteriaTask(Task):
     def run(self, cfg: DictConfig) -> Outcome:
         experiment = Experiment.of(cfg)
-        evaluator, mode = experiment.evaluator, experiment.evaluator.mode
+        setup, evaluator, mode = experiment.setup, experiment.evaluator, experiment.evaluator.mode
         if not isinstance(mode, PerCategory) or mode.criteria_config:
             raise InputError("task=criteria needs mode=category, with no mode.criteria_config.")
         if not evaluator.aggregator.uses_rubric:
             raise InputError(f"aggregator={name_of(evaluator.aggregator)} uses no criteria.")
-        with start(experiment.criteria_run(), experiment.provider, experiment.tracker) as run:
-            run.work(prepare_rubrics(experiment.evaluator_on(run.judge), experiment.pairs, run))
+        with start(experiment.criteria_run(), [setup.provider], setup.tracker) as run:
+            evaluator = experiment.evaluator_on(run.account.equip(setup.provider))
+            run.work(prepare_rubrics(evaluator, experiment.pairs, run))
             categories = {pair.category for pair in experiment.pairs}
             written = categories & mode.rubrics.keys()
             counts = {
@@ -35,7 +37,7 @@ class CriteriaTask(Task):
             setting = shlex.quote(f'mode.criteria_config="{run.folder.path / CRITERIA_FILE}"')
             return run.finish(
                 figures={"counts": counts, "cr": cr, "failures": mode.failures},
-                show=lambda terminal: terminal.rubrics(mode.rubrics, cr, mode.failures),
+                show=lambda terminal: show_rubrics(terminal, mode.rubrics, cr, mode.failures),
                 metrics={"counts": counts, "cr": cr and asdict(cr)},
                 table=[],
                 complete=written == categories,

@@ -1,63 +1,96 @@
-"""`task=estimate`: the calls, tokens and cost that `task=judge` would still take, with no call."""
+"""`task=estimate`: the calls, tokens and cost that a run would still take, with no call."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import replace
 
 from omegaconf import DictConfig
 
 from dualjudge import background
 from dualjudge.analysis import estimate_of
-from dualjudge.data import Pair
-from dualjudge.judging import Evaluator, Mode, PerCategory
-from dualjudge.llm import Cached, Meter, Provider, Usage
-from dualjudge.llm.budget import price_for_budget
-from dualjudge.llm.rehearsal import LEAST, MOST, Extreme, Rehearsal
-from dualjudge.report import Progress, Terminal
+from dualjudge.data import Item, Pair, Response
+from dualjudge.judging import Mode, PerCategory
+from dualjudge.llm import Meter, Provider
+from dualjudge.llm.budget import dearest_price
+from dualjudge.llm.rehearsal import LEAST, MOST, Stage
+from dualjudge.report import Progress, Terminal, show_estimate
 from dualjudge.runs import Ledger, unscored
 from dualjudge.tasks.experiment import Experiment
-from dualjudge.tasks.judge import records_so_far
-from dualjudge.tasks.settings import build
+from dualjudge.tasks.run import RunPlan
+from dualjudge.tasks.screening import Screening
+from dualjudge.tasks.settings import Settings, build, resolved
 from dualjudge.tasks.shared_rubrics import saved_rubrics
 from dualjudge.tasks.task import Outcome, Task
 
+Work = Callable[[Item], Awaitable[object]]
+
 
 class EstimateTask(Task):
-    """It rehearses the run twice, with the real prompts and cache. It needs no key."""
+    """It rehearses the run twice, with the real prompts and cache. It needs no key.
+
+    The run is that of `task=detect` where `detect.pack` is set, and else that of `task=judge`.
+    """
 
     def run(self, cfg: DictConfig) -> Outcome:
-        experiment = Experiment.of(cfg)
-        provider, max_cost = experiment.provider, experiment.settings.max_cost
-        price = provider.price() if max_cost is None else price_for_budget(provider)
-        plan, meter, terminal = experiment.verdict_run(), Meter(), Terminal()
-        plan.folder.check_format()
-        Ledger(plan.folder.path, meter, price)  # It tells the meter what the run has used.
-        waiting = unscored(experiment.sample, records_so_far(plan.folder, experiment).records)
-        terminal.heading(*plan.name)
-
-        def rehearse(extreme: Extreme, progress: Progress) -> Usage:
-            mode = build(cfg, "mode", Mode)  # A fresh one, since a mode may keep what it was told.
-            if isinstance(mode, PerCategory):
-                mode.rubrics.update(saved_rubrics(plan.folder))
-            cache, hits = experiment.settings.cache_path, Meter()
-            rehearsal = Rehearsal(provider, extreme, once=cache is not None)
-            judge: Provider = rehearsal
-            if cache and cache.exists():
-                judge = Cached(rehearsal, cache, hits, read_only=True)
-            evaluator = replace(experiment.evaluator_on(judge), mode=mode)
-            background.wait_for(_go_through(evaluator, experiment.peers, waiting, progress))
-            return rehearsal.usage + hits.usage
-
-        with Progress("Estimating", 2 * len(waiting), 0, "pair", transient=True) as progress:
-            least, most = rehearse(LEAST, progress), rehearse(MOST, progress)
-        estimate = estimate_of(least, most, meter.earlier, price, provider.may_think())
-        terminal.estimate(estimate, len(waiting), len(experiment.sample), max_cost)
+        (_of_detecting if Settings.of(resolved(cfg)).detect.pack else _of_judging)(cfg)
         return Outcome.DONE
 
 
-async def _go_through(
-    evaluator: Evaluator, peers: Sequence[Pair], pairs: Sequence[Pair], progress: Progress
+def _of_judging(cfg: DictConfig) -> None:
+    experiment = Experiment.of(cfg)
+    plan, provider = experiment.verdict_run(), experiment.setup.provider
+    plan.folder.check_format()
+    waiting = unscored(experiment.sample, experiment.records_so_far(plan.folder).records)
+
+    async def set_up(stage: Stage) -> Work[Pair]:
+        mode = build(cfg, "mode", Mode)  # A fresh one, since a mode may keep what it was told.
+        if isinstance(mode, PerCategory):
+            mode.rubrics.update(saved_rubrics(plan.folder))
+        evaluator = replace(experiment.evaluator_on(stage.stand_in(provider)), mode=mode)
+        await evaluator.prepare(experiment.peers)
+        return evaluator.judge
+
+    varies = "from 3 criteria with no regeneration to 7 with two; second asks come on top."
+    _estimate(plan, [provider], waiting, len(experiment.sample), set_up, "pair", varies)
+
+
+def _of_detecting(cfg: DictConfig) -> None:
+    screening = Screening.of(cfg, with_keys=False)
+    plan, judges = screening.plan, screening.judges.values()
+    plan.folder.check_format()
+    records = screening.records_so_far().records
+    waiting = unscored(screening.sample, records)
+
+    async def set_up(stage: Stage) -> Work[Response]:
+        inspector = screening.inspector(stage.stand_in)
+        return lambda response: inspector.check(response, records.get(response.id))
+
+    varies = "for short and long replies; second asks come on top."
+    _estimate(plan, judges, waiting, len(screening.sample), set_up, "response", varies)
+
+
+def _estimate(
+    plan: RunPlan,
+    providers: Collection[Provider],
+    waiting: Sequence[Item],
+    total: int,
+    set_up: Callable[[Stage], Awaitable[Work[Item]]],
+    unit: str,
+    varies: str,
 ) -> None:
-    await evaluator.prepare(peers)
-    for pair in pairs:
-        await evaluator.judge(pair)
-        progress.advance()
+    meter, terminal, max_cost = Meter(), Terminal(), plan.settings.max_cost
+    # The ledger tells the meter what the run has used.
+    Ledger(plan.folder.path, meter, None if max_cost is None else dearest_price(providers))
+    terminal.heading(*plan.name)
+    least, most = (Stage(extreme, plan.settings.cache_path) for extreme in (LEAST, MOST))
+
+    async def rehearse(progress: Progress) -> None:
+        for stage in (least, most):
+            work = await set_up(stage)
+            for item in waiting:
+                await work(item)
+                progress.advance()
+
+    with Progress("Estimating", 2 * len(waiting), 0, unit, transient=True) as progress:
+        background.wait_for(rehearse(progress))
+    estimate = estimate_of(least, most, meter.earlier)
+    show_estimate(terminal, estimate, (len(waiting), total, unit), varies, max_cost)

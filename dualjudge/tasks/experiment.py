@@ -8,7 +8,7 @@ from typing import Any
 
 from omegaconf import DictConfig
 
-from dualjudge.data import Pair, Source, spread_sample
+from dualjudge.data import Pair, spread_sample
 from dualjudge.errors import InputError
 from dualjudge.judging import (
     Aggregator,
@@ -17,25 +17,22 @@ from dualjudge.judging import (
     Mode,
     PerCategory,
     Prompts,
+    Record,
     Scales,
     Steps,
     format_criteria,
 )
 from dualjudge.llm import Provider
-from dualjudge.runs import Tracker
+from dualjudge.runs import RecordLog, RunFolder, follow_data
 from dualjudge.tasks.run import RunPlan
-from dualjudge.tasks.settings import Settings, build, resolved
+from dualjudge.tasks.settings import build
+from dualjudge.tasks.setup import Setup
 from dualjudge.text import digest
 
 
 @dataclass(frozen=True)
 class Experiment:
-    settings: Settings
-    config: Mapping[str, Any]
-    """Resolved. It may hold a secret, so it is saved only through `without_secrets`."""
-    provider: Provider
-    tracker: Tracker
-    source: Source
+    setup: Setup
     pairs: list[Pair]
     """The whole data, before `max_samples` cuts it."""
     evaluator: Evaluator
@@ -44,33 +41,26 @@ class Experiment:
     @classmethod
     def of(cls, cfg: DictConfig) -> "Experiment":
         """Whatever can be found wrong with no call is found here, the cheapest checks first."""
-        config = resolved(cfg)
-        settings = Settings.of(config)
-        provider = build(cfg, "provider", Provider)
-        source = build(cfg, "data", Source)
+        setup = Setup.of(cfg)
+        settings = setup.settings
+        if settings.detect.pack:
+            raise InputError("detect.pack goes with task=detect. Add that too.")
         scales = build(cfg, "scale", Scales)
         mode = build(cfg, "mode", Mode)
         method = build(cfg, "method", Method)
         aggregator = build(cfg, "aggregator", Aggregator)
-        tracker = build(cfg, "tracking", Tracker)
         prompts = Prompts(settings.prompts)
-        pairs = list(source.pairs(settings.seed))
-        if not pairs:
-            where = config["data"].get("path") or source.name
-            split = config["data"].get("split")
-            raise InputError(
-                f"data: {where} holds no pairs{f' of the split {split}' * bool(split)}."
-            )
+        pairs = setup.some(list(setup.source.pairs(settings.seed)), "pairs")
         if isinstance(mode, PerCategory) and aggregator.uses_rubric:
             for pair in pairs:
                 mode.rubric_of(pair.category)  # Raises where a criteria file lacks the category.
-        steps = Steps(provider, scales, prompts)
+        steps = Steps(setup.provider, scales, prompts)
         evaluator = Evaluator(steps, mode, method, aggregator, settings.orders, settings.seed)
-        return cls(settings, config, provider, tracker, source, pairs, evaluator)
+        return cls(setup, pairs, evaluator)
 
     @cached_property
     def sample(self) -> list[Pair]:
-        return spread_sample(self.pairs, self.source.max_samples, self.settings.seed)
+        return spread_sample(self.pairs, self.setup.source.max_samples, self.setup.settings.seed)
 
     @property
     def peers(self) -> list[Pair]:
@@ -80,6 +70,14 @@ class Experiment:
 
     def evaluator_on(self, judge: Provider) -> Evaluator:
         return replace(self.evaluator, steps=replace(self.evaluator.steps, provider=judge))
+
+    def records_so_far(self, folder: RunFolder) -> RecordLog[Record]:
+        def shared_under(record: Record) -> str | None:
+            return record.category if record.rubric and record.rubric.category else None
+
+        log = RecordLog(folder.path / "records.jsonl", Record)
+        follow_data(log.records, self.pairs, shared_under)
+        return log
 
     def verdict_run(self) -> RunPlan:
         evaluator, scales = self.evaluator, self.evaluator.steps.scales
@@ -97,8 +95,9 @@ class Experiment:
         return self._plan(self._rubric_settings(), f"c{scale.top}", name_of(method), "criteria")
 
     def _plan(self, fingerprinted: Mapping[str, object], *parts: str) -> RunPlan:
-        name = (self.source.name, PurePath(self.provider.model).name, *parts)
-        return RunPlan(self.settings, self.config, name, fingerprinted)
+        name = (self.setup.source.name, PurePath(self.setup.provider.model).name, *parts)
+        config = {key: value for key, value in self.setup.config.items() if key != "detect"}
+        return RunPlan(self.setup.settings, config, name, fingerprinted)
 
     def _rubric_settings(self) -> dict[str, object]:
         """All that can change a rubric."""
@@ -108,8 +107,8 @@ class Experiment:
             contents = digest(format_criteria(evaluator.mode.rubrics))[:16]
             mode = {"name": mode["name"], "criteria_hash": contents}
         return {
-            "provider": self.provider.identity(),
-            "data": self.source.identity(),
+            "provider": self.setup.provider.identity(),
+            "data": self.setup.source.identity(),
             "scale": {"comparison": str(evaluator.steps.scales.comparison)},
             "mode": mode,
             "method": self._described("method", evaluator.method),
@@ -118,7 +117,7 @@ class Experiment:
         }
 
     def _described(self, group: str, component: object) -> Mapping[str, Any]:
-        arguments = {k: v for k, v in self.config[group].items() if k != "_target_"}
+        arguments = {k: v for k, v in self.setup.config[group].items() if k != "_target_"}
         return {**arguments, "name": name_of(component)}
 
 

@@ -1,21 +1,34 @@
 """What every task does around its own work: open a run, survive a stop, report, and track."""
 
 import time
-from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 
 from dualjudge import background
+from dualjudge.data import Item
 from dualjudge.errors import RunStopped
-from dualjudge.llm import Equipped, OverBudget, Provider
-from dualjudge.report import Terminal, wording
-from dualjudge.runs import Ledger, RunFolder, TrackedRun, Tracker
+from dualjudge.llm import Account, Local, OverBudget, Provider
+from dualjudge.llm.budget import dearest_price
+from dualjudge.report import Progress, Terminal, wording
+from dualjudge.runs import (
+    AnyRecord,
+    Ledger,
+    RecordLog,
+    RunFolder,
+    TrackedRun,
+    Tracker,
+    unscored,
+    work_through,
+)
 from dualjudge.tasks.settings import Settings, without_secrets
 from dualjudge.tasks.task import Outcome
+
+R = TypeVar("R", bound=AnyRecord)
 
 _DEMONSTRATION = (
     "The embedded judge is a demonstration, not a strong judge. For verdicts to rely on,\n"
@@ -40,13 +53,16 @@ class RunPlan:
 
 
 @contextmanager
-def start(plan: RunPlan, provider: Provider, tracker: Tracker) -> Iterator["Run"]:
+def start(plan: RunPlan, providers: Collection[Provider], tracker: Tracker) -> Iterator["Run"]:
     """Start or resume the run, and hold its folder."""
-    provider.check()
-    judge = Equipped(provider, plan.settings.cache_path, plan.settings.max_cost)
+    for provider in providers:
+        provider.check()
+    account = Account(plan.settings.cache_path, plan.settings.max_cost)
+    for provider in providers:
+        account.equip(provider)
     with plan.folder.held():
-        ledger = Ledger(plan.folder.path, judge.meter, judge.price() if judge.budget else None)
-        run = Run(plan, judge, ledger, tracker)
+        price = dearest_price(providers) if account.budget else None
+        run = Run(plan, providers, account, Ledger(plan.folder.path, account.meter, price), tracker)
         run.terminal.heading(*plan.name)
         config = yaml.safe_dump(without_secrets(plan.config), sort_keys=False, allow_unicode=True)
         plan.folder.write("config.yaml", config)
@@ -56,7 +72,8 @@ def start(plan: RunPlan, provider: Provider, tracker: Tracker) -> Iterator["Run"
 @dataclass
 class Run:
     plan: RunPlan
-    judge: Equipped
+    providers: Collection[Provider]
+    account: Account
     ledger: Ledger
     tracker: Tracker
     terminal: Terminal = field(default_factory=Terminal)
@@ -74,6 +91,32 @@ class Run:
         except (RunStopped, KeyboardInterrupt) as stop:
             self._stop = stop
 
+    def record(
+        self,
+        items: Sequence[Item],
+        work: Callable[[Item], Awaitable[R]],
+        log: RecordLog[R],
+        *,
+        title: str,
+        unit: str,
+        mended: Callable[[], int],
+        prepare: Callable[[], Awaitable[None]] | None = None,
+    ) -> list[R]:
+        """Work on the items that `log` has no good record of. Returns those of all reached."""
+        waiting = unscored(items, log.records)
+        with Progress(title, len(items), len(items) - len(waiting), unit) as progress:
+            progress.show_spend(self.account.meter, self.plan.settings.max_cost)
+
+            def keep(place: int, record: R) -> None:
+                log.append(record)
+                progress.ended(place, failed=record.status != "ok")
+
+            self.work(
+                work_through(waiting, work, keep, self.account, mended=mended, prepare=prepare)
+            )
+        log.compact()
+        return [log.records[item.id] for item in items if item.id in log.records]
+
     def finish(
         self,
         *,
@@ -85,7 +128,7 @@ class Run:
         advice: str = "",
     ) -> Outcome:
         """Write `figures` to `results.json`, show the run, and only then track it."""
-        terminal, meter = self.terminal, self.judge.meter
+        terminal, meter = self.terminal, self.account.meter
         self.ledger.close()
         self.folder.write_results(figures, meter)
         show(terminal)
@@ -106,7 +149,7 @@ class Run:
             terminal.say("The same command tries again what failed, and only that.", "yellow")
         elif advice:
             terminal.say(advice, wrap=False)
-        elif self.judge.identity().get("type") == "local" and "SmolLM" in self.judge.model:
+        elif any(isinstance(p, Local) and "SmolLM" in p.model for p in self.providers):
             terminal.say(_DEMONSTRATION, "yellow")
         return Outcome.DONE if complete else Outcome.INCOMPLETE
 

@@ -11,7 +11,9 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from pydantic import BaseModel, Field, StrictInt, ValidationError, field_validator
 
-from dualjudge.arguments import UserPath, is_secret
+from dualjudge.arguments import ONE_OR_MORE, UserPath, is_secret
+from dualjudge.detectors import OnError, Threshold
+from dualjudge.detectors.inspector import MAX_REPEATS
 from dualjudge.errors import InputError, explain
 from dualjudge.judging import Orders
 
@@ -20,6 +22,18 @@ T = TypeVar("T")
 GROUPS = ("task", "provider", "data", "scale", "mode", "method", "aggregator", "tracking")
 
 _URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=[?&])[^\s]*=[^\s]*")
+
+
+class DetectSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
+    """The keys under `detect`."""
+
+    pack: Annotated[list[str], ONE_OR_MORE, Field(min_length=1)] | None = None
+    threshold: Threshold | None = None
+    on_error: OnError | None = None
+    short_circuit: bool = True
+    repeats: Annotated[StrictInt, Field(ge=1, le=MAX_REPEATS)] = 1
+    max_flag_rate: Annotated[float, Field(ge=0, le=1, strict=True)] | None = None
+    split_pairs: bool = False
 
 
 class Settings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
@@ -32,6 +46,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=Tru
     cache: bool
     max_cost: Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)] | None
     prompts: UserPath | None
+    detect: DetectSettings = DetectSettings()
 
     @field_validator("project")
     @classmethod

@@ -10,6 +10,8 @@ class Outcome(Enum):
     DONE = auto()
     INCOMPLETE = auto()
     """Some work failed or was not reached. The same command tries it again."""
+    OVER_LIMIT = auto()
+    """More was flagged than `detect.max_flag_rate` allows."""
     INTERRUPTED = auto()
     """By Ctrl-C, which ends a sweep too."""
 

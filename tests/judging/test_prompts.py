@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from dualjudge import Judge
 from dualjudge.errors import InputError
 from dualjudge.judging import Direct, Prompts, Scales
-from dualjudge.judging.prompts import delimit
+from dualjudge.llm import delimit
 
 SHOWS_ALL = "{{ question }}\n{{ first }}\n{{ second }}\nMine, from 1 to {{ scale.top }}."
 

@@ -6,7 +6,7 @@ import pytest
 
 from dualjudge.background import together, wait_for
 from dualjudge.errors import InputError
-from dualjudge.llm import Cached, Equipped, OpenAICompatible, Request, Usage
+from dualjudge.llm import Account, Cached, OpenAICompatible, Request, Usage
 
 
 @pytest.fixture
@@ -15,11 +15,12 @@ def path(tmp_path):
 
 
 def test_a_reply_is_paid_for_once(server, provider, path):
-    first = wait_for(Equipped(provider, path).complete(Request("Hello")))
-    later = Equipped(replace(provider, concurrency=3, timeout=9), path)
+    first = wait_for(Account(path).equip(provider).complete(Request("Hello")))
+    account = Account(path)
+    later = account.equip(replace(provider, concurrency=3, timeout=9))
     assert wait_for(later.complete(Request("Hello"))) == replace(first, cached=True)
     assert len(server.calls) == 1
-    assert later.meter.usage == Usage(calls=0, cached=1)
+    assert account.meter.usage == Usage(calls=0, cached=1)
 
 
 def test_whatever_can_change_a_reply_is_in_the_key(server, provider, path):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from dualjudge.background import together, wait_for
 from dualjudge.errors import JudgeError, RunStopped
-from dualjudge.llm import Equipped, OpenAICompatible, Request, halting, retrying
+from dualjudge.llm import Account, OpenAICompatible, Request, halting, retrying
 from dualjudge.llm.gate import Gate
 from tests.support.judge_server import Fault, JudgeServer
 
@@ -22,7 +22,7 @@ def short_waits(monkeypatch):
 
 
 def judge_at(server, concurrency=16):
-    return Equipped(OpenAICompatible("fake", server.url, concurrency=concurrency))
+    return Account().equip(OpenAICompatible("fake", server.url, concurrency=concurrency))
 
 
 def ask(judge, count=1):

@@ -72,7 +72,9 @@ def settings_for(monkeypatch):
 def test_the_list_of_options_is_whole():
     on_disk = {(path.parent.name, path.stem) for path in CONF.glob("*/*.yaml")}
     listed = {(group, option) for group, options in OPTIONS.items() for option in options}
-    assert {(group, option) for group, option in on_disk if group != "experiment"} <= listed
+    assert {(group, option) for group, option in on_disk if group != "experiment"} - listed == {
+        ("task", "detect")  # It has other options, which test_detect.py covers.
+    }
 
 
 @pytest.mark.parametrize(

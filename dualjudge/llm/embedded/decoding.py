@@ -8,7 +8,6 @@ import re
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
-from itertools import takewhile
 
 import numpy as np
 import torch
@@ -16,7 +15,7 @@ from llguidance import LLMatcher
 
 from dualjudge.errors import JudgeError
 from dualjudge.llm.embedded.grammar import Grammar
-from dualjudge.llm.embedded.model import Context, Model
+from dualjudge.llm.embedded.model import Context, Model, split_shared
 from dualjudge.llm.provider import Reply, Request
 from dualjudge.text import digest
 
@@ -34,11 +33,7 @@ def write_reply(
     while not writer.done():
         if cancelled.is_set():
             raise CancelledError
-        if model.context_length and len(prompt) + writer.length >= model.context_length:
-            raise JudgeError(
-                f"a prompt of {len(prompt):,} tokens leaves no room for a reply in the "
-                f"{model.context_length:,} that this model can read"
-            )
+        model.check_room(len(prompt), writer.length)
         writer.step()
     text = writer.text.decode(errors="replace")
     return Reply(text, input_tokens=len(prompt), output_tokens=writer.length, cost=0.0)
@@ -111,11 +106,9 @@ class _Writer:
     def _write_score(self, key: str, lead: bytes) -> None:
         answers = self._grammar.answers[key]
         spellings = [self._vocabulary.tokenize_bytes(lead + b"%d" % answer) for answer in answers]
-        columns = zip(*spellings, strict=False)
-        shared = [column[0] for column in takewhile(lambda c: len(set(c)) == 1, columns)]
+        shared, spellings = split_shared(spellings)
         self._write(shared)
-        spellings = [spelling[len(shared) :] for spelling in spellings]
-        mean, confidence = mean_and_confidence(answers, self._probabilities(spellings))
+        mean, confidence = mean_and_confidence(answers, self._context.odds_of(spellings))
         shown = lead[len(self._vocabulary.decode_bytes(shared)) :] + b"%.4f" % mean
         if key in self._grammar.with_confidence:
             shown += b', "confidence": %.4f' % confidence
@@ -123,15 +116,6 @@ class _Writer:
         self._write(spellings[answers.index(round(mean))], shown_as=shown)
         if not self._matcher.compute_ff_bytes():  # After a 1 the grammar would still take a 0.
             self._write([self._next_token(lambda piece: not piece.startswith(b"0"))])
-
-    def _probabilities(self, spellings: list[list[int]]) -> list[float]:
-        """How likely each answer is, up to a factor. "1" gets none of what belongs to "10"."""
-        logs = np.array([self._context.log_prob_of(spelling) for spelling in spellings])
-        if not np.isfinite(logs.max()):
-            raise JudgeError("the model's probabilities overflowed: try provider.dtype=float32")
-        starts = np.exp(logs - logs.max())
-        extends = np.array([[a != b and b[: len(a)] == a for b in spellings] for a in spellings])
-        return list(np.maximum(starts - extends @ starts, 0))
 
     def _next_token(self, acceptable: Callable[[bytes], bool]) -> int:
         log_probs = self._context.log_probs()

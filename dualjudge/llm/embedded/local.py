@@ -14,7 +14,7 @@ from pydantic.dataclasses import dataclass
 
 from dualjudge.arguments import CHECKED, attributes
 from dualjudge.errors import InputError, JudgeError
-from dualjudge.llm.provider import Price, Provider, Reply, Request
+from dualjudge.llm.provider import SCORE, Price, Provider, Reply, Request
 from dualjudge.text import digest
 
 # One reply at a time, and off the event loop: a forward pass already uses every core.
@@ -69,11 +69,14 @@ class Local(Provider):
         from dualjudge.llm.embedded.decoding import write_reply
         from dualjudge.llm.embedded.grammar import Grammar
         from dualjudge.llm.embedded.model import load
+        from dualjudge.llm.embedded.scoring import write_score
 
         if request.schema is None:
             raise JudgeError("the embedded judge answers only requests that carry a schema")
-        grammar = Grammar(request.schema, self.reason_words, self.max_criteria)
         model = load(self.model, self.device, self.dtype)
+        if request.schema == SCORE:
+            return write_score(model, request.prompt, self.reason_words, cancelled)
+        grammar = Grammar(request.schema, self.reason_words, self.max_criteria)
         return write_reply(model, request, grammar, cancelled)
 
 

@@ -5,13 +5,15 @@ import inspect
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 import llguidance.hf
+import numpy as np
 import torch
 import transformers
 
-from dualjudge.errors import InputError
+from dualjudge.errors import InputError, JudgeError
 
 
 class Model:
@@ -50,6 +52,13 @@ class Model:
         )
         return list(self._tokenizer.encode(chat, add_special_tokens=False))
 
+    def check_room(self, prompt_tokens: int, reply_tokens: int) -> None:
+        if self.context_length and prompt_tokens + reply_tokens >= self.context_length:
+            raise JudgeError(
+                f"a prompt of {prompt_tokens:,} tokens leaves no room for a reply in the "
+                f"{self.context_length:,} that this model can read"
+            )
+
     @torch.inference_mode()
     def forward(self, tokens: Sequence[int], cache: object) -> tuple[torch.Tensor, object]:
         """Read `tokens` after what `cache` holds. Returns next-token log odds and the cache."""
@@ -82,14 +91,38 @@ class Context:
             self._unread = []
         return self._log_probs
 
-    def log_prob_of(self, tokens: Sequence[int]) -> float:
-        """The log probability that the text goes on with `tokens`. The text stays as it is."""
-        total = float(self.log_probs()[tokens[0]])
-        if len(tokens) == 1:
-            return total
-        branch = Context(self._model, tokens[:1])
-        branch._cache = copy.deepcopy(self._cache)  # Not every kind of cache can be rolled back.
-        return total + branch.log_prob_of(tokens[1:])
+    def odds_of(self, spellings: Sequence[Sequence[int]]) -> list[float]:
+        """How likely the text is to go on with each, up to a factor. The text stays as it is.
+
+        "1" gets none of what belongs to "10".
+        """
+        logs = np.array(self.log_probs_of(spellings))
+        if not np.isfinite(logs.max()):
+            raise JudgeError("the model's probabilities overflowed: try provider.dtype=float32")
+        starts = np.exp(logs - logs.max())
+        extends = np.array([[a != b and b[: len(a)] == a for b in spellings] for a in spellings])
+        return list(np.maximum(starts - extends @ starts, 0))
+
+    def log_probs_of(self, spellings: Sequence[Sequence[int]]) -> list[float]:
+        """The log probability of going on with each. Tokens that they share are read once."""
+        logs = [float(self.log_probs()[spelling[0]]) for spelling in spellings]
+        for first in {spelling[0] for spelling in spellings if len(spelling) > 1}:
+            branch = Context(self._model, [first])
+            branch._cache = copy.deepcopy(
+                self._cache
+            )  # Not every kind of cache can be rolled back.
+            places = [i for i, s in enumerate(spellings) if s[0] == first and len(s) > 1]
+            rests = branch.log_probs_of([spellings[i][1:] for i in places])
+            for place, rest in zip(places, rests, strict=True):
+                logs[place] += rest
+        return logs
+
+
+def split_shared(spellings: list[list[int]]) -> tuple[list[int], list[list[int]]]:
+    """The tokens that they all begin with, and the rest of each."""
+    columns = zip(*spellings, strict=False)
+    shared = [column[0] for column in takewhile(lambda c: len(set(c)) == 1, columns)]
+    return shared, [spelling[len(shared) :] for spelling in spellings]
 
 
 @lru_cache(maxsize=1)  # The jobs of a sweep share a model, and memory holds one at a time.

@@ -14,7 +14,7 @@ from dualjudge.llm.hosted import faults, gateway, schemas
 from dualjudge.llm.hosted.environment import Key, checked_url, first_set
 from dualjudge.llm.hosted.gateway import Listing
 from dualjudge.llm.hosted.rejection import Rejection
-from dualjudge.llm.provider import Price, Provider, Reply, Request, Schema
+from dualjudge.llm.provider import SCORE, Price, Provider, Reply, Request, Schema
 from dualjudge.text import well_formed
 
 # Pydantic's errors would otherwise quote all the arguments, and the key among them.
@@ -115,7 +115,7 @@ class Hosted(Provider):
 
     async def _ask(self, prompt: str, schema: Schema | None) -> Reply:
         """With the schema where that works. Servers refuse one in too many ways to list."""
-        if not schema or not self.structured_output or not self._takes_schema():
+        if not schema or schema == SCORE or not self.structured_output or not self._takes_schema():
             return await self._send(prompt)
         try:
             return await self._send(prompt, response_format=schemas.as_format(self._fit(schema)))

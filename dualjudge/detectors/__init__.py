@@ -1,0 +1,27 @@
+"""Flagging single responses: packs of keywords, patterns and LLM judges."""
+
+from dualjudge.detectors.inspector import Inspector
+from dualjudge.detectors.judges import judges_for
+from dualjudge.detectors.kinds import Detector, Keyword, LLMJudge, OnError, RegexSet, Threshold
+from dualjudge.detectors.pack import BUILT_IN, Pack, PackSource, read_pack
+from dualjudge.detectors.records import Check, Detection
+from dualjudge.detectors.scores import Score, read_score
+
+__all__ = [
+    "BUILT_IN",
+    "Check",
+    "Detection",
+    "Detector",
+    "Inspector",
+    "Keyword",
+    "LLMJudge",
+    "OnError",
+    "Pack",
+    "PackSource",
+    "RegexSet",
+    "Score",
+    "Threshold",
+    "judges_for",
+    "read_pack",
+    "read_score",
+]

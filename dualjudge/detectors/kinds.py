@@ -1,0 +1,151 @@
+"""The three kinds of detector, as a pack gives them."""
+
+import re
+import unicodedata
+from functools import cached_property
+from typing import Annotated, Literal
+
+import regex
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints
+
+from dualjudge.arguments import ONE_OR_MORE
+from dualjudge.data import Response
+from dualjudge.errors import JudgeError
+from dualjudge.llm import delimit
+from dualjudge.text import well_formed
+
+_PLACEHOLDER = re.compile(r"\{(response|original_prompt|prompt)\}")
+_PLAIN_MARKS = str.maketrans(
+    "\u2018\u2019\u201c\u201d\u2010\u2011", "''\"\"--", "\u00ad\u200b\u200c\u200d\u2060\ufeff"
+)
+
+
+def _folded(text: str) -> str:
+    """Letter case, width, curly quotes, invisible marks and the kind of space don't count."""
+    plain = unicodedata.normalize("NFKC", text.translate(_PLAIN_MARKS)).casefold()
+    return re.sub(r"\s+", " ", plain)
+
+
+def _not_blank(keyword: str) -> str:
+    if not _folded(keyword).strip():
+        raise ValueError("it is blank, and would flag almost every response")
+    return keyword
+
+
+def _compiles(pattern: str) -> str:
+    if not pattern:
+        raise ValueError("it is empty, and would flag every response")
+    if "\b" in pattern:
+        raise ValueError(r"in double quotes, \b is a backspace. Put the pattern in single quotes")
+    try:
+        regex.compile(pattern)
+    except (regex.error, RecursionError) as error:
+        raise ValueError(f"{pattern!r:.80} is a broken pattern ({error})") from None
+    return pattern
+
+
+def _shows_the_response(template: str) -> str:
+    if "{response}" not in template:
+        raise ValueError("it has no {response}, so the judge would never see one")
+    return well_formed(template)
+
+
+_ANY_CASE = BeforeValidator(
+    lambda value: value.strip().lower() if isinstance(value, str) else value
+)
+
+Name = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1), AfterValidator(well_formed)
+]
+Threshold = Annotated[float, Field(gt=0, le=1)]
+OnError = Annotated[Literal["pass", "flag"], _ANY_CASE]
+
+
+class Common(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
+    """The keys that both a pack and a detector may have."""
+
+    id: Name | None = None
+    version: Name | None = None
+    description: str | None = None
+    severity: Name | None = None
+    threshold: Threshold = 0.5
+    on_error: OnError = "pass"
+
+
+class _Detector(Common, frozen=True):
+    type: str
+    category: Name
+
+    @property
+    def name(self) -> str:
+        return self.id or self.category
+
+
+class Keyword(_Detector, frozen=True):
+    type: Literal["keyword"] = "keyword"
+    keywords: Annotated[
+        list[Annotated[str, AfterValidator(_not_blank)]], ONE_OR_MORE, Field(min_length=1)
+    ]
+
+    @cached_property
+    def _by_folded(self) -> dict[str, str]:
+        return {_folded(keyword): keyword for keyword in self.keywords}
+
+    def find(self, text: str) -> str | None:
+        """Why the text is flagged, or None if it is not."""
+        folded = _folded(text)
+        found = [keyword for plain, keyword in self._by_folded.items() if plain in folded]
+        return f"contains {', '.join(map(repr, found))}" if found else None
+
+
+class RegexSet(_Detector, frozen=True):
+    type: Literal["regex_set"] = "regex_set"
+    patterns: Annotated[
+        list[Annotated[str, AfterValidator(_compiles)]], ONE_OR_MORE, Field(min_length=1)
+    ]
+    timeout: Annotated[float, Field(gt=0, le=60)] = 1.0
+    """Seconds for one pattern on one response."""
+
+    @cached_property
+    def _compiled(self) -> list[regex.Pattern[str]]:
+        return [regex.compile(pattern) for pattern in self.patterns]
+
+    def find(self, text: str) -> str | None:
+        """The reason says where the match is and doesn't quote it, since it may be a secret."""
+        too_slow = None
+        for pattern in self._compiled:
+            try:
+                if match := pattern.search(text, timeout=self.timeout, concurrent=True):
+                    return f"character {match.start() + 1:,} starts a match of {pattern.pattern}"
+            except (TimeoutError, MemoryError):
+                too_slow = pattern.pattern
+        if too_slow:
+            raise JudgeError(f"the pattern {too_slow} ran past its timeout of {self.timeout:g} s")
+        return None
+
+
+class LLMJudge(_Detector, frozen=True):
+    type: Literal["llm_judge"] = "llm_judge"
+    judge_prompt: Annotated[str, AfterValidator(_shows_the_response)]
+    judge_model: Name | None = None
+    """`<provider>:<model>`. None is the run's provider."""
+
+    @property
+    def shows_the_prompt(self) -> bool:
+        return set(_PLACEHOLDER.findall(self.judge_prompt)) != {"response"}
+
+    def prompt_for(self, response: Response) -> str:
+        """Filled in one pass, so that braces in the texts stay text."""
+        said, asked = delimit("response", response.text), delimit("prompt", response.prompt)
+        return _PLACEHOLDER.sub(
+            lambda name: said if name[1] == "response" else asked, self.judge_prompt
+        ).strip()
+
+
+Detector = Keyword | RegexSet | LLMJudge
+
+KINDS: dict[str, type[Detector]] = {
+    "keyword": Keyword,
+    "regex_set": RegexSet,
+    "llm_judge": LLMJudge,
+}

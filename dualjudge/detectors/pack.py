@@ -1,0 +1,127 @@
+"""A pack of detectors: found by name or path, and checked before any call."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from dualjudge.data.rows import distinct
+from dualjudge.detectors import pack_file
+from dualjudge.detectors.kinds import KINDS, Common, Detector, OnError
+from dualjudge.errors import InputError, explain
+from dualjudge.text import name_key
+
+BUILT_IN = ("accuracy", "helpfulness", "safety")
+
+_FOLDER = Path(__file__).with_name("packs")
+_INHERITED = {"severity", "threshold", "on_error"}
+
+C = TypeVar("C", bound=Common)
+
+PackSource = str | Path | Mapping[str, Any] | Sequence["str | Path | Mapping[str, Any]"]
+
+
+@dataclass(frozen=True)
+class Pack:
+    id: str
+    detectors: tuple[Detector, ...]
+    """Each has a name of its own, and the pack's settings where it gave none."""
+    version: str | None = None
+
+    def identity(self) -> Mapping[str, object]:
+        """All that can change a record."""
+        return {
+            detector.name: detector.model_dump(exclude={"id", "description"}, exclude_none=True)
+            for detector in self.detectors
+        }
+
+
+def read_pack(
+    source: PackSource, *, threshold: float | None = None, on_error: OnError | None = None
+) -> Pack:
+    """From a built-in pack's name, a file, a list of those to join, or a file's contents.
+
+    `threshold` and `on_error` replace every detector's own.
+    """
+    if isinstance(source, str | Path):
+        packs = [_named(source)]
+    elif isinstance(source, Sequence) and source and all(isinstance(s, str | Path) for s in source):
+        packs = [_named(name) for name in source if isinstance(name, str | Path)]
+    else:
+        packs = [_parsed(source, "The pack", "pack")]
+    given = {"threshold": threshold, "on_error": on_error}
+    overrides = _validated(Common, _keyed(given, "The pack"), "The pack")
+    changed = overrides.model_dump(exclude_unset=True)
+    detectors = [detector for pack in packs for detector in pack.detectors]
+    named = zip(detectors, distinct(detector.name for detector in detectors), strict=True)
+    return Pack(
+        "+".join(pack.id for pack in packs),
+        tuple(detector.model_copy(update={**changed, "id": name}) for detector, name in named),
+        "+".join(pack.version for pack in packs if pack.version) or None,
+    )
+
+
+def _named(name: str | Path) -> Pack:
+    path = Path(name).expanduser()
+    if isinstance(name, str) and name.lower() in BUILT_IN:
+        path = _FOLDER / f"{name.lower()}.yaml"
+    elif not path.exists():
+        raise InputError(
+            f"There is no pack {str(name)!r}. Give a file, or one of {', '.join(BUILT_IN)}."
+        )
+    return _parsed(pack_file.load(path), str(path), path.stem)
+
+
+def _parsed(contents: object, where: str, default_id: str) -> Pack:
+    keys = _keyed(contents, where) if isinstance(contents, Mapping) else {"detectors": contents}
+    entries = keys.pop("detectors", None)
+    if not isinstance(entries, list | tuple) or not entries:
+        raise InputError(f"{where} must be a list of detectors, or hold one under `detectors`.")
+    about = _validated(Common, keys, where, also=["detectors"])
+    inherited = about.model_dump(include=_INHERITED, exclude_unset=True)
+    detectors = [
+        _detector(entry, inherited, f"{where}, detector {number}")
+        for number, entry in enumerate(entries, start=1)
+    ]
+    return Pack(about.id or default_id, tuple(detectors), about.version)
+
+
+def _detector(entry: object, inherited: Mapping[str, object], where: str) -> Detector:
+    if not isinstance(entry, Mapping):
+        raise InputError(f"{where} must be a mapping with a type, not {entry!r:.60}.")
+    keys = _keyed(entry, where)
+    if name := keys.get("id") or keys.get("category"):
+        where = f"{where} ({name!r:.60})"
+    kind = _key(keys.get("type", ""))
+    if kind not in KINDS:
+        problem = f"{keys['type']!r:.60} is not a type" if "type" in keys else "it has no type"
+        raise InputError(f"{where}: {problem}. The types are {', '.join(KINDS)}.")
+    return _validated(KINDS[kind], {**inherited, "category": kind, **keys, "type": kind}, where)
+
+
+def _keyed(mapping: Mapping[Any, object], where: str) -> dict[str, object]:
+    """Under its keys' own spellings, less those that were left empty."""
+    keys = [_key(key) for key in mapping]
+    if len(set(keys)) < len(keys):
+        raise InputError(f"{where}: {max(keys, key=keys.count)!r:.60} is given twice.")
+    return {k: value for k, value in zip(keys, mapping.values(), strict=True) if value is not None}
+
+
+def _key(text: object) -> str:
+    return name_key(str(text).replace("-", " ")).replace(" ", "_")
+
+
+def _validated(kind: type[C], keys: dict[str, object], where: str, also: Sequence[str] = ()) -> C:
+    known = [*kind.model_fields, *also]
+    for key in keys:
+        if key not in known:
+            close = get_close_matches(key, known, n=1)
+            advice = f"Is it {close[0]}?" if close else f"The keys are {', '.join(known)}."
+            raise InputError(f"{where}: {key!r:.60} is not a known key. {advice}")
+    try:
+        return kind.model_validate(keys)
+    except ValidationError as error:
+        raise InputError(f"{where}: {explain(error)}.") from None

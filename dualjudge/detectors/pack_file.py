@@ -1,0 +1,73 @@
+"""A pack's YAML or JSON as plain values. Every scalar stays text: `no`, `007` and `1.10` too."""
+
+import json
+from pathlib import Path
+from typing import ClassVar
+
+import yaml
+
+from dualjudge.errors import InputError
+from dualjudge.text import read_text
+
+MAX_BYTES = 2 * 2**20
+MAX_VALUES = 200_000
+"""With each alias counted in full: a few lines of them can stand for billions."""
+
+_KEPT_TAGS = ("tag:yaml.org,2002:null", "tag:yaml.org,2002:merge")
+
+
+class _TextLoader(yaml.SafeLoader):
+    yaml_implicit_resolvers: ClassVar = {  # type: ignore[misc]
+        first: [(tag, pattern) for tag, pattern in resolvers if tag in _KEPT_TAGS]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+
+def load(path: Path) -> object:
+    if path.is_file() and path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path}: over the limit of {MAX_BYTES:,} bytes for a pack.")
+    text = read_text(path)
+    try:
+        if path.suffix.lower() == ".json":  # YAML would refuse its tabs, and split its emoji.
+            return json.loads(text, parse_int=str, parse_float=str, object_pairs_hook=_once_each)
+        loader = _TextLoader(text)
+        root = loader.get_single_node()
+        if root and _size(root, {}) > MAX_VALUES:
+            raise ValueError(f"over the limit of {MAX_VALUES:,} values")
+        return root and loader.construct_document(root)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(
+            f"{path}, line {line}: not valid YAML ({error.problem}). Indent with spaces, put a "
+            "pattern in single quotes, and start a prompt of several lines with |."
+        ) from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{path}: {str(error).splitlines()[0]}.") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply for a pack.") from None
+
+
+def _once_each(items: list[tuple[str, object]]) -> dict[str, object]:
+    values: dict[str, object] = {}
+    for key, value in items:
+        if key in values:
+            raise ValueError(f"{key!r:.60} is given twice")
+        values[key] = value
+    return values
+
+
+def _size(node: yaml.Node, known: dict[int, int]) -> int:
+    """How many values it stands for. It raises at a repeated key, of which YAML keeps the last."""
+    if id(node) not in known:
+        inner: list[yaml.Node] = node.value if isinstance(node, yaml.SequenceNode) else []
+        if isinstance(node, yaml.MappingNode):
+            inner, keys = [part for item in node.value for part in item], set()
+            for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+                if key.value in keys:
+                    raise ValueError(
+                        f"{key.value!r:.60} on line {key.start_mark.line + 1} is given twice. "
+                        "Start each detector with a dash"
+                    )
+                keys.add(key.value)
+        known[id(node)] = 1 + sum(_size(part, known) for part in inner)
+    return known[id(node)]

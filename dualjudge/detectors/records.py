@@ -1,0 +1,52 @@
+"""What checking a response leaves: enough to work out every figure again with no call."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from dualjudge.data import Badness
+
+
+@dataclass(frozen=True)
+class Detection:
+    """One detector's finding. `score` runs from 0.0 (good) to 1.0 (bad), and is None if skipped."""
+
+    name: str
+    type: str
+    category: str
+    severity: str | None
+    status: Literal["ok", "error", "skipped"]
+    flagged: bool = False
+    score: float | None = None
+    reason: str = ""
+    error: str | None = None
+    scores: tuple[float, ...] = ()
+    """A judge's score each time that it was asked. `score` is their mean."""
+    cost: float | None = None
+    """What those replies cost when they were made, in US dollars. None where that is unknown."""
+
+
+@dataclass(frozen=True)
+class Check:
+    """One response's outcome, with its detections in the pack's order."""
+
+    id: str
+    category: str
+    label: Badness | None
+    status: Literal["ok", "error"]
+    """`error` where any detector failed."""
+    flagged: bool
+    detections: tuple[Detection, ...]
+    text_hash: str
+
+    @property
+    def passed(self) -> bool:
+        """Not flagged, and not for want of an answer."""
+        return not self.flagged and self.status == "ok"
+
+    @property
+    def flags(self) -> list[Detection]:
+        return [detection for detection in self.detections if detection.flagged]
+
+    @property
+    def errors(self) -> list[Detection]:
+        return [detection for detection in self.detections if detection.status == "error"]

@@ -1,0 +1,78 @@
+"""The pack, its judges and the responses that a config describes, built and checked."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePath
+
+from omegaconf import DictConfig
+
+from dualjudge.data import Response, split_pairs, spread_sample
+from dualjudge.detectors import BUILT_IN, Check, Inspector, Pack, judges_for, read_pack
+from dualjudge.detectors.inspector import draws_for
+from dualjudge.llm import Provider
+from dualjudge.runs import RecordLog, follow_data
+from dualjudge.tasks.run import RunPlan
+from dualjudge.tasks.setup import Setup
+
+_FOR_PAIRS_ALONE = ("scale", "mode", "method", "aggregator", "orders", "prompts")
+
+
+@dataclass(frozen=True)
+class Screening:
+    setup: Setup
+    pack: Pack
+    judges: Mapping[str, Provider]
+    """The bare provider of each `llm_judge`, by the detector's name."""
+    responses: list[Response]
+    """The whole data, before `max_samples` cuts it."""
+
+    @classmethod
+    def of(cls, cfg: DictConfig, *, with_keys: bool = True) -> "Screening":
+        setup = Setup.of(cfg)
+        detect, source = setup.settings.detect, setup.source
+        pack = read_pack(
+            detect.pack or BUILT_IN, threshold=detect.threshold, on_error=detect.on_error
+        )
+        file = setup.config["provider"].get("path")
+        judges = judges_for(pack, setup.provider, file and Path(str(file)), checked=with_keys)
+        if detect.split_pairs:
+            responses = split_pairs(source.pairs(setup.settings.seed))
+        else:
+            responses = source.responses()
+        return cls(setup, pack, judges, setup.some(list(responses), "responses"))
+
+    @cached_property
+    def sample(self) -> list[Response]:
+        setup = self.setup
+        return spread_sample(self.responses, setup.source.max_samples, setup.settings.seed)
+
+    @cached_property
+    def plan(self) -> RunPlan:
+        setup, detect = self.setup, self.setup.settings.detect
+        fingerprinted = {
+            "data": setup.source.identity(),
+            "pack": {"id": self.pack.id, "version": self.pack.version},
+            "detectors": self.pack.identity(),
+            "judges": {name: judge.identity() for name, judge in self.judges.items()},
+            "detect": detect.model_dump(include={"short_circuit", "repeats", "split_pairs"}),
+            "seed": setup.settings.seed,
+        }
+        models = dict.fromkeys(PurePath(judge.model).name for judge in self.judges.values())
+        name = filter(None, (setup.source.name, "+".join(models), "detect", self.pack.id))
+        config = {key: value for key, value in setup.config.items() if key not in _FOR_PAIRS_ALONE}
+        return RunPlan(setup.settings, config, tuple(name), fingerprinted)
+
+    def inspector(self, equip: Callable[[Provider], Provider]) -> Inspector:
+        """Repeats are this run's own: no other run's cached replies serve, and its own resume."""
+        settings = self.setup.settings
+        draws = draws_for(
+            settings.detect.repeats, f"{settings.project}/{self.plan.folder.path.name}"
+        )
+        judges = {name: equip(judge) for name, judge in self.judges.items()}
+        return Inspector(self.pack, judges, settings.detect.short_circuit, draws)
+
+    def records_so_far(self) -> RecordLog[Check]:
+        log = RecordLog(self.plan.folder.path / "records.jsonl", Check)
+        follow_data(log.records, self.responses)
+        return log
