@@ -1,6 +1,10 @@
 """How much data is too much. 100,000 pairs of JudgeBench's size take a quarter of `MAX_BYTES`."""
 
+import os
 from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
 
 from dualjudge.data.rows import Row
 from dualjudge.errors import InputError
@@ -17,6 +21,17 @@ MAX_DEPTH = 100
 def check(count: int, limit: int, unit: str, place: object, advice: str = "Split it up.") -> None:
     if count > limit:
         raise InputError(f"{place}: over the limit of {limit:,} {unit}. {advice}")
+
+
+def count_ahead(file: TextIO, path: Path, are_rows: Iterable[bool], spare: int = 0) -> None:
+    """Refuse a file of too many rows in one quick pass, before any is parsed. It then rewinds.
+
+    `are_rows` reads the file. Up to `spare` of what it counts may be no rows after all.
+    """
+    if os.fstat(file.fileno()).st_size > MAX_ROWS:
+        counted = sum(islice(filter(None, are_rows), MAX_ROWS + spare + 1))
+        check(counted - spare, MAX_ROWS, "rows", path)
+        file.seek(0)
 
 
 def within_limits(rows: Iterable[Row], origin: object) -> Iterator[Row]:

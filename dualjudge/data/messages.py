@@ -23,6 +23,9 @@ _TOOL_PARTS = ("tool_use", "tool_result")
 _CONTENT = ("content", "value", "parts", "text")
 _MEDIA = ("image", "images", "audio")
 _WRITTEN_OUT = re.compile(r"""\s*(\[\s*)?\{\s*["']""")
+_STRING_OR_GAP = re.compile(
+    r"""(?P<string>'[^'\\]*(?:\\.[^'\\]*)*'?|"[^"\\]*(?:\\.[^"\\]*)*"?)|\}\s+\{"""
+)
 
 
 @dataclass(frozen=True)
@@ -56,11 +59,16 @@ def _items(value: object) -> list[Mapping[str, object]] | None:
 
 def _written_out(cell: str) -> object:
     """Messages as JSON, or as pandas and NumPy print them. Any other text stays text."""
-    for parse in (json.loads, lambda cell: ast.literal_eval(cell.replace("}\n {", "}, {"))):
+    for parse in (json.loads, lambda cell: ast.literal_eval(_with_commas(cell))):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             items = _items(parse(cell))
             return items if items and any(map(_is_unmistakable, items)) else cell
     return cell
+
+
+def _with_commas(cell: str) -> str:
+    """NumPy prints none between the items of an array."""
+    return _STRING_OR_GAP.sub(lambda found: found["string"] or "}, {", cell)
 
 
 def _is_unmistakable(item: Mapping[str, object]) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections import Counter
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
@@ -23,6 +24,7 @@ class Budget:
         self.max_cost = max_cost
         self._meter = meter
         self._held: list[float] = []
+        self._under_way, self._answered = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
         self._call_ended = asyncio.Event()
 
     @property
@@ -37,8 +39,14 @@ class Budget:
         return self.left / self._meter.dearest_call if self._meter.dearest_call else math.inf
 
     @asynccontextmanager
-    async def hold_for(self, request: Request, price: Price) -> AsyncIterator[None]:
-        while not self._covers(share := self._likely_most(request, price)):
+    async def hold_for(self, request: Request, price: Price, model: str) -> AsyncIterator[None]:
+        """Each kind of call starts slowly, since one kind's cost says little of another's."""
+        kind = (model, *(request.schema or {}).get("properties", ()))
+        while True:
+            share = self._likely_most(request, price)
+            covered = sum(self._held) + share <= self.left + _ROUNDING
+            if covered and self._under_way[kind] <= self._answered[kind]:
+                break
             if not self._held:
                 raise OverBudget(
                     f"What is left of max_cost={self.max_cost:g} may not pay for another call. "
@@ -46,17 +54,15 @@ class Budget:
                 )
             await self._call_ended.wait()
         self._held.append(share)
+        self._under_way[kind] += 1
         try:
             yield
+            self._answered[kind] += 1
         finally:
+            self._under_way[kind] -= 1
             self._held.remove(share)
             self._call_ended.set()
             self._call_ended.clear()
-
-    def _covers(self, share: float) -> bool:
-        if self._held and not self._meter.total.calls:  # One call first, to see what they cost.
-            return False
-        return sum(self._held) + share <= self.left + _ROUNDING
 
     def _likely_most(self, request: Request, price: Price) -> float:
         total = self._meter.total
@@ -71,7 +77,7 @@ class Budgeted(Wrapper):
         self._price = dearest_price([inner])
 
     async def complete(self, request: Request) -> Reply:
-        async with self._budget.hold_for(request, self._price):
+        async with self._budget.hold_for(request, self._price, self.model):
             return await self.inner.complete(request)
 
 

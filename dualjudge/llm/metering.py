@@ -1,9 +1,13 @@
 """Counting calls, tokens and money."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from dualjudge.llm.provider import Provider, Reply, Request, Wrapper
+from dualjudge.llm.provider import CallError, Provider, Reply, Request, Wrapper
+
+# Thai, Lao, Burmese, Khmer, Japanese and Chinese put no spaces between words.
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 
 
 @dataclass(frozen=True)
@@ -50,14 +54,22 @@ class Meter:
 
 
 class Metered(Wrapper):
-    """Charges each reply to `meter`."""
+    """Charges each reply to `meter`, even one that could not be used."""
 
     def __init__(self, inner: Provider, meter: Meter) -> None:
         super().__init__(inner)
         self._meter = meter
 
     async def complete(self, request: Request) -> Reply:
-        reply = await self.inner.complete(request)
+        try:
+            reply = await self.inner.complete(request)
+        except CallError as error:
+            if error.billed:
+                self._charged(request, error.billed)
+            raise
+        return self._charged(request, reply)
+
+    def _charged(self, request: Request, reply: Reply) -> Reply:
         if reply.cost is None and (price := self.price()):
             # A server that reports no tokens still charges for them.
             cost = price.of(
@@ -73,3 +85,9 @@ def token_range(text: str) -> tuple[int, int]:
     """The fewest and most tokens that a text is likely to be: 5 and 2.5 bytes to a token."""
     size = len(text.encode(errors="replace"))
     return size // 5, size * 2 // 5
+
+
+def fewest_tokens(text: str) -> int:
+    """A count that no tokenizer goes below: its words, or its runs of letters where it has few."""
+    runs = len(re.findall(r"[^\W_]{1,32}", text))
+    return max(len(text.split()), runs * 3 // 4 + len(_UNSPACED.findall(text)) // 4)

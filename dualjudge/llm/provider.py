@@ -52,11 +52,25 @@ class Price:
         return (self.input * input_tokens + self.output * output_tokens) / 1e6
 
 
-class TransientError(JudgeError):
+class CallError(JudgeError):
+    """A call that failed. Where it is `billed` all the same, that holds its tokens."""
+
+    def __init__(self, message: str, *, billed: Reply | None = None) -> None:
+        super().__init__(message)
+        self.billed = billed
+
+
+class MayRecur(CallError):
+    """A refusal that may be of this prompt alone, or of every call. A test call tells which."""
+
+
+class TransientError(CallError):
     """A fault that may pass, such as a dropped line. The call is worth making again."""
 
-    def __init__(self, message: str, retry_after: float = 0.0) -> None:
-        super().__init__(message)
+    def __init__(
+        self, message: str, retry_after: float = 0.0, *, billed: Reply | None = None
+    ) -> None:
+        super().__init__(message, billed=billed)
         self.retry_after = retry_after  # Seconds.
 
 

@@ -9,6 +9,7 @@ from dualjudge.llm.limiting import Limited
 from dualjudge.llm.metering import Meter, Metered
 from dualjudge.llm.provider import Provider
 from dualjudge.llm.retrying import Retrying
+from dualjudge.llm.watching import Watched
 from dualjudge.text import digest
 
 
@@ -44,7 +45,7 @@ class Account:
 
 
 class Equipped(Halting):
-    """A bare provider with its concurrency limit, retries, and the account's meter and the rest.
+    """A bare provider with a meter, a concurrency limit, a watch, retries, a budget and a cache.
 
     A request meets them in the opposite order: what the cache answers needs no budget, and a call
     that waits for a retry holds no place in the limit.
@@ -52,8 +53,10 @@ class Equipped(Halting):
 
     def __init__(self, provider: Provider, account: Account) -> None:
         halt = Halt()
-        self.retrying = Retrying(Limited(provider, halt))
-        stack: Provider = Metered(self.retrying, account.meter)
+        metered = Metered(provider, account.meter)
+        self.limited = Limited(metered, halt)
+        self.retrying = Retrying(Watched(self.limited, unqueued=metered))
+        stack: Provider = self.retrying
         if account.budget:
             stack = Budgeted(stack, account.budget)
         if account.cache:

@@ -172,3 +172,18 @@ def test_a_response_that_only_looks_like_a_conversation_stays_text(kind, text):
 def test_what_cant_be_shown_whole_is_refused(row, cause):
     with pytest.raises(InputError, match=f"line 1: .*{cause}"):
         read(row)
+
+
+@pytest.mark.parametrize("gap", [" ", "\n ", "\r\n "])
+def test_messages_as_numpy_prints_them(gap):
+    said = [{"role": "user", "content": "q } {"}, {"role": "assistant", "content": "it's a"}]
+    cell = f"[{gap.join(map(repr, said))}]"
+    (pair,) = pairs_in(saved([{"response_a": cell, "response_b": cell}], "csv"))
+    assert (pair.question, pair.response_a) == ("q } {", "it's a")
+
+
+@pytest.mark.parametrize("examples", [[], ["x"], [{"input": "1", "output": "2"}]])
+def test_a_row_with_a_list_of_examples_is_not_taken_for_a_wrapper(examples):
+    said = [{"role": "assistant", "content": "a"}]
+    row = {"prompt": "q", "chosen": said, "rejected": said, "examples": examples}
+    assert [pair.question for pair in pairs_in(saved([row], "jsonl"))] == ["q"]

@@ -28,6 +28,15 @@ def test_too_many(monkeypatch, kind, limit, unit):
         pairs_in(saved([ROW] * 3, kind))
 
 
+@pytest.mark.parametrize("kind", ["json", "jsonl", "csv"])
+def test_too_many_rows_are_refused_before_any_is_read(monkeypatch, kind):
+    monkeypatch.setattr(limits, "MAX_ROWS", 100)
+    lines = {**ROW, "question": 'one "line"\nand\nanother'}
+    assert len(pairs_in(saved([lines] * 100, kind))) == 100
+    with pytest.raises(InputError, match="over the limit of 100 rows"):
+        pairs_in(saved([{**ROW, "label": "wrong"}] * 200, kind))
+
+
 @pytest.mark.parametrize("kind", ["jsonl", "csv", "parquet"])
 def test_a_cell_may_reach_its_limit_and_not_pass_it(kind):
     longest = "x" * limits.MAX_CELL_LENGTH

@@ -84,6 +84,7 @@ def test_the_header_gives_the_separator(text):
         ('q,"a,b\nq,"a",b', "row 2: a quote is left open, or text follows its close on line 3"),
         ('q,"Hi" she said,b', "row 2: a quote is left open, or text follows its close on line 2"),
         ("q,a,b\n\nTotal: 1,,", "row 4: the last row has one cell and no response"),
+        ("q,a,b\nQuestion,response_b,response_a", "row 3: a second header, with the columns in"),
         (",a,b", "row 2: the column 'question' is empty"),
     ],
 )

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from dualjudge.background import together, wait_for
 from dualjudge.errors import JudgeError, RunStopped
-from dualjudge.llm import Account, OpenAICompatible, Request, halting, retrying
+from dualjudge.llm import Account, OpenAICompatible, Request, halting, retrying, watching
 from dualjudge.llm.gate import Gate
-from tests.support.judge_server import Fault, JudgeServer
+from tests.support.judge_server import Fault, JudgeServer, Trickle
 
 
 @pytest.fixture(autouse=True)
@@ -57,12 +57,38 @@ def test_pushback_uses_up_no_try(server):
 
 @pytest.mark.parametrize("status", [429, 500])
 def test_a_judge_that_answers_nothing_for_long_stops_the_run(server, monkeypatch, status):
-    monkeypatch.setattr(retrying, "PATIENCE", 0)
+    monkeypatch.setattr(watching, "PATIENCE", 0)
     server.script = lambda call: Fault(status)
-    judge = judge_at(server)
-    with pytest.raises((RunStopped, JudgeError)):
-        ask(judge, 45)
     with pytest.raises(RunStopped, match=r"answered nothing .* something broke"):
+        ask(judge_at(server), 45)
+    assert len(server.calls) < 2 * 45
+
+
+def test_a_judge_that_hangs_stops_the_run_after_one_wave_and_a_test_call(server, monkeypatch):
+    monkeypatch.setattr(watching, "PATIENCE", 0)
+    server.script = lambda call: Trickle()
+    judge = Account().equip(OpenAICompatible("fake", server.url, concurrency=2, timeout=0.3))
+    with pytest.raises(RunStopped, match=r"answered nothing .* provider\.timeout"):
+        ask(judge, 100)
+    assert len(server.calls) < 10
+
+
+@pytest.mark.parametrize(
+    "fault", [Fault(403), Fault(400, "The max_tokens limit was reached"), Fault(400), Fault(500)]
+)
+def test_a_test_call_tells_one_prompts_fault_from_the_judges(server, monkeypatch, fault):
+    monkeypatch.setattr(watching, "PATIENCE", 0)
+    server.script = lambda call: fault if call.prompt.isdigit() else "0"
+    judge = judge_at(server)
+    with pytest.raises(JudgeError, match=fault.message):
+        ask(judge, 30)
+    assert watching.TEST_CALL.prompt in [call.prompt for call in server.calls]
+    assert wait_for(judge.complete(Request("Another"))).text == "0"
+
+    server.script = lambda call: fault
+    with pytest.raises((RunStopped, JudgeError)):
+        ask(judge, 30)
+    with pytest.raises(RunStopped, match=fault.message):
         ask(judge)
 
 
@@ -92,7 +118,7 @@ def test_concurrency_falls_to_what_the_service_takes_and_recovers(server):
         return "Hi"
 
     judge = judge_at(server, concurrency=16)
-    limited = judge.retrying.inner
+    limited = judge.limited
     server.script = three_at_once
     assert len(ask(judge, 100)) == 100
     assert limited.limit < 12

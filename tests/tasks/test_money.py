@@ -1,15 +1,17 @@
 """Spend, `max_cost` and `task=estimate`."""
 
+import json
 import re
+import time
 from pathlib import Path
 
 import pytest
 
 from dualjudge import Judge, Pair
-from dualjudge.llm import OpenAICompatible, OverBudget, Provider, Reply
+from dualjudge.llm import OpenAICompatible, OverBudget, Provider, Reply, retrying
 from dualjudge.llm.provider import Price
 from dualjudge.report.wording import dollars
-from tests.support.judge_server import honest_answer
+from tests.support.judge_server import Json, honest_answer
 from tests.support.runs import data_file, rows
 
 # The fake judge writes 10 tokens a call, so a call costs a cent.
@@ -69,6 +71,32 @@ def test_max_cost_is_kept_to_across_invocations_and_a_higher_one_resumes(run, se
     assert (resumed.status, resumed.folder) == (0, stopped.folder)
     assert len({call.prompt for call in server.calls}) == len(server.calls)
     assert resumed.results["usage_total"]["cost"] == pytest.approx(len(server.calls) / 100)
+
+
+def test_cheap_first_steps_do_not_let_a_wave_of_dear_ones_past_the_budget(run, server):
+    def thinks_long_on_responses(call):
+        if call.step in ("comparison", "direct"):
+            time.sleep(0.1)
+            body = server.reply_body(call, json.dumps(honest_answer(call)), False)
+            return Json(200, {**body, "usage": {"prompt_tokens": 100, "completion_tokens": 200}})
+        return None
+
+    server.script = thinks_long_on_responses
+    run(*data_file(rows(100)), *PRICED, "mode=category", "provider.concurrency=64", "max_cost=3")
+    assert 10 < server.steps["comparison"] + server.steps["direct"] <= 3 / 0.2
+
+
+@pytest.mark.parametrize("body", [{}, {"choices": []}], ids=["prompt cut", "no reply"])
+def test_a_reply_that_is_billed_and_cannot_be_used_counts(run, server, monkeypatch, body):
+    monkeypatch.setattr(retrying, "FIRST_WAIT", 0.001)
+    usage = {"prompt_tokens": 2048, "completion_tokens": 10}
+    server.script = lambda c: Json(
+        200, {**server.reply_body(c, "Hi", False), "usage": usage, **body}
+    )
+    data = data_file([{**row, "question": row["question"] + " word" * 3000} for row in rows(2)])
+    result = run(*data, *PRICED)
+    assert result.results["counts"]["failed"] == 2
+    assert result.results["usage"]["cost"] == pytest.approx(len(server.calls) / 100)
 
 
 def test_a_wide_budget_does_not_narrow_the_run(run, server):

@@ -57,8 +57,8 @@ def _rows(
         yield from parquet_rows(file, path)
     else:
         with io.TextIOWrapper(file, encoding, newline="") as text:
-            is_json = _is_json(path, start)
-            yield from json_rows(text, path) if is_json else delimited_rows(text, path, expected)
+            rows = json_rows if _is_json(path, start) else delimited_rows
+            yield from rows(text, path, expected)
 
 
 def _is_json(path: Path, start: bytes) -> bool:

@@ -9,12 +9,13 @@ from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
-from dualjudge.data.limits import MAX_CELL_LENGTH
+from dualjudge.data.limits import MAX_CELL_LENGTH, count_ahead
 from dualjudge.data.readers.table import HEAD, Expected, Line, Table
 from dualjudge.data.rows import Row
 from dualjudge.errors import InputError
 
 _SEPARATORS = ",\t;|"
+_FILLING = _SEPARATORS + '" \r\n'
 _DECLARED = re.compile(r'\ufeff?"?sep=([^"\r\n])"?[,;\s]*', re.I)  # Excel's own first line.
 _QUOTING = 'Put double quotes around the whole cell, and write each quote inside it as "".'
 
@@ -28,6 +29,7 @@ class _Dialect:
 
 def delimited_rows(file: TextIO, path: Path, expected: Expected) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_LENGTH))
+    count_ahead(file, path, _row_ends(file), spare=HEAD)
     head = _head(file)
     separators = ("\t" if path.suffix.lower() == ".tsv" else "") + _SEPARATORS
     if head and (declared := _DECLARED.fullmatch(head[0])):
@@ -37,12 +39,20 @@ def delimited_rows(file: TextIO, path: Path, expected: Expected) -> Iterator[Row
         yield from table.rows(gridded=False)
 
 
+def _row_ends(file: TextIO) -> Iterator[bool]:
+    """For each line, whether it holds anything and ends outside quotes."""
+    quoted = False
+    for line in file:
+        quoted ^= line.count('"') % 2 == 1
+        yield not quoted and bool(line.strip(_FILLING))
+
+
 def _head(file: TextIO) -> list[str]:
     """The lines that may hold the header."""
     head, filled = [], 0
     while filled < HEAD and (line := file.readline()):
         head.append(line)
-        filled += bool(line.strip(_SEPARATORS + '" \r\n'))
+        filled += bool(line.strip(_FILLING))
     return head
 
 

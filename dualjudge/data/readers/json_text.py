@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
-from dualjudge.data.limits import MAX_DEPTH
+from dualjudge.data import limits
+from dualjudge.data.readers.table import Expected
 from dualjudge.data.rows import Row, distinct
 from dualjudge.errors import InputError
 
 # Between values: the byte-order marks of files joined with `cat`, comments, and Markdown's fences.
 _GAP = re.compile(r"(?:[\s,\ufeff]+|(?:#|//|```)[^\r\n]*)*")
 _WRAPPERS = ("data", "rows", "pairs", "items", "examples", "records")
+_ABOUT_A_FILE = ("id", "source", "category", "label", "reference")
 
 
 def _object(items: list[tuple[str, object]]) -> dict[str, object]:
@@ -31,12 +33,14 @@ _decoder = json.JSONDecoder(
 )
 
 
-def json_rows(file: TextIO, path: Path) -> Iterator[Row]:
+def json_rows(file: TextIO, path: Path, expected: Expected) -> Iterator[Row]:
+    limits.count_ahead(file, path, (line.startswith('{"') for line in file))
     for line, value in _streamed_values(file, path):
-        rows = _listed_rows(value)
+        rows = _listed_rows(value, expected)
         if rows is None:
             yield _row(value, f"{path}, line {line}")
         else:
+            limits.check(len(rows), limits.MAX_ROWS, "rows", path)
             for number, row in enumerate(rows, start=1):
                 yield _row(row, f"{path}, row {number}")
 
@@ -69,7 +73,8 @@ def _values(text: str, first_line: int, path: Path) -> Iterator[tuple[int, objec
             ) from None
         except RecursionError:
             raise InputError(
-                f"{path}, line {line}: over the limit of {MAX_DEPTH} levels of nesting. Flatten it."
+                f"{path}, line {line}: over the limit of {limits.MAX_DEPTH} levels of nesting. "
+                "Flatten it."
             ) from None
         yield line, value
 
@@ -81,14 +86,13 @@ def _cause(error: json.JSONDecodeError) -> str:
     return error.msg.removesuffix(" at")
 
 
-def _listed_rows(value: object) -> list[object] | None:
+def _listed_rows(value: object, expected: Expected) -> list[object] | None:
     """The rows of a list, of a wrapper such as {"version": 2, "data": [...]}, or of columns."""
     if not isinstance(value, dict):
         return value if isinstance(value, list) else None
+    is_a_row = any(expected(key) and key.lower() not in _ABOUT_A_FILE for key in value)
     for key, rows in value.items():
-        if key.lower() in _WRAPPERS and (
-            isinstance(rows, list) and sum(isinstance(v, str) for v in value.values()) < 3
-        ):
+        if key.lower() in _WRAPPERS and isinstance(rows, list) and not is_a_row:
             return rows
     index = next(iter(value.values()), None)  # pandas writes {"question": {"0": ...}, ...}.
     if (

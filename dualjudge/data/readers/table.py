@@ -84,8 +84,19 @@ def _check_width(line: Line, width: int, named: int) -> None:
 
 
 def _repeats(line: Line, header: list[str]) -> bool:
-    both = zip_longest(line.cells, header, fillvalue="")
-    return len(header) > 1 and all(_name(cell) == name for cell, name in both)
+    """Whether it is the header again, in any letter case."""
+    plain = [name.casefold() for name in header]
+    if len(header) < 2 or _name(line.cells[0]).casefold() not in plain:
+        return False
+    names = [name.casefold() for name in line.names]
+    if all(a == b for a, b in zip_longest(names, plain, fillvalue="")):
+        return True
+    if set(names) - {""} == set(plain) - {""}:
+        raise InputError(
+            f"{line.place}: a second header, with the columns in another order. "
+            "Put both parts in one order, or in files of their own."
+        )
+    return False
 
 
 def _name(cell: str | BadCell) -> str:

@@ -9,12 +9,13 @@ from pydantic import ConfigDict, Field, InstanceOf, StringConstraints
 from pydantic.dataclasses import dataclass
 
 from dualjudge.arguments import CHECKED, attributes
-from dualjudge.errors import InputError, JudgeError
+from dualjudge.errors import InputError
 from dualjudge.llm.hosted import faults, gateway, schemas
 from dualjudge.llm.hosted.environment import Key, checked_url, first_set
 from dualjudge.llm.hosted.gateway import Listing
 from dualjudge.llm.hosted.rejection import Rejection
-from dualjudge.llm.provider import SCORE, Price, Provider, Reply, Request, Schema
+from dualjudge.llm.metering import fewest_tokens
+from dualjudge.llm.provider import SCORE, CallError, Price, Provider, Reply, Request, Schema
 from dualjudge.text import well_formed
 
 # Pydantic's errors would otherwise quote all the arguments, and the key among them.
@@ -178,10 +179,10 @@ class Hosted(Provider):
         return schemas.portable(schema)
 
     def _check_read_whole(self, prompt: str, reply: Reply) -> None:
-        """Some servers cut a long prompt and answer anyway. A word is a token at the least."""
-        words = len(prompt.split())
-        if _SMALLEST_WINDOW <= reply.input_tokens < words:
-            raise JudgeError(
-                f"the prompt is too long for {self.model}: the server cut its {words:,} words to "
-                f"{reply.input_tokens:,} tokens. Give the server a longer context."
+        """Some servers cut a long prompt and answer anyway."""
+        if _SMALLEST_WINDOW <= reply.input_tokens < (fewest := fewest_tokens(prompt)):
+            raise CallError(
+                f"the prompt is too long for {self.model}: the server read {reply.input_tokens:,} "
+                f"tokens of at least {fewest:,}. Give the server a longer context.",
+                billed=reply,
             )

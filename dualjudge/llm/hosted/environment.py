@@ -29,6 +29,10 @@ class Key:
         # Anything shorter is a stand-in such as "x", and hiding that would garble the text.
         return text.replace(self.value, "***") if len(self.value) >= 4 else text
 
+    def hidden_in_reply(self, text: str) -> str:
+        # A local server's stand-in, such as "test", may be a word that the judge means to write.
+        return self.hidden_in(text) if len(self.value) >= 12 else text
+
 
 def first_set(names: Iterable[str]) -> str:
     """The value of the first of these variables that has one."""

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from dualjudge.errors import DualJudgeError, JudgeError, RunStopped
 from dualjudge.llm.hosted.environment import Key
 from dualjudge.llm.hosted.rejection import Rejection
-from dualjudge.llm.provider import Overloaded, TransientError
+from dualjudge.llm.metering import fewest_tokens
+from dualjudge.llm.provider import MayRecur, Overloaded, TransientError
 
 _CLIENT_ERRORS = range(400, 500)
 _BAD_REQUEST = (400, 422)
@@ -37,7 +38,7 @@ class Fault:
         said = key.hidden_in(rejection.said)[:400] or "no reason given"
         message = f"{self.message.format_map(names)} ({rejection.status}): {said}"
         if issubclass(self.kind, TransientError):
-            return self.kind(message, rejection.retry_after)
+            return self.kind(message, rejection.retry_after, billed=rejection.billed)
         return self.kind(message)
 
 
@@ -49,7 +50,6 @@ _TOO_LONG = Fault(
     r"|input token count.*exceeds|range of input length|above_max_length|`inputs` (tokens|must)"
     r"|maximum (model|prompt) length",
 )
-_WRONG_SETTING = "Every call to {model} would fail. Check the provider's settings"
 
 # The first that fits counts.
 _FAULTS = (
@@ -75,10 +75,12 @@ _FAULTS = (
     Fault(
         RunStopped,
         "{url} refused the key in {key}",
-        statuses=(401, 403),
+        statuses=(401,),
         words=r"api[ _-]key[ _](not valid|invalid|expired)|(invalid|incorrect)[ _]api[ _-]key",
         among=_BAD_REQUEST,
     ),
+    # A firewall sends 403 too, for one prompt's text.
+    Fault(MayRecur, "{url} refused the key in {key}, or this prompt", statuses=(403,)),
     Fault(
         JudgeError,
         "the judge refused the reply's format",
@@ -95,8 +97,8 @@ _FAULTS = (
         among=_BAD_REQUEST,
     ),
     Fault(
-        RunStopped,
-        _WRONG_SETTING,
+        MayRecur,
+        "{model} refused the call. Check the provider's settings",
         statuses=(407,),
         words=r"temperature|max_?(completion_|output_?)?tokens|effort|thinking|api[ _-]version"
         r"|unsupported_(parameter|value)|does not support|only supports? stream"
@@ -104,7 +106,7 @@ _FAULTS = (
         among=_BAD_REQUEST,
         may_be_the_schema=True,
     ),
-    Fault(RunStopped, _WRONG_SETTING, words="requires more system memory", among=(500,)),
+    Fault(RunStopped, "{model} can't be loaded", words="requires more system memory", among=(500,)),
     Fault(RunStopped, "{url} redirects elsewhere. Check provider.base_url", range(300, 400)),
     Fault(Overloaded, "the judge is rate-limited or busy", statuses=(429, 503, 529)),
     Fault(TransientError, "the call failed", statuses=(408, 409, 425, 499, *range(500, 600))),
@@ -116,6 +118,6 @@ _GARBAGE = Fault(TransientError, "the call failed with an answer that is no repl
 def diagnose(rejection: Rejection, prompt: str) -> Fault:
     # Gemini asks to wait even for a prompt that no minute's allowance could hold.
     allowance = re.search(r"input_token_count, limit: ([1-9]\d*)", rejection.words)
-    if allowance and len(prompt.split()) > int(allowance[1]):
+    if allowance and fewest_tokens(prompt) > int(allowance[1]):
         return _TOO_LONG
     return next((fault for fault in _FAULTS if fault.fits(rejection)), _GARBAGE)

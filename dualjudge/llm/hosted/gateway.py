@@ -78,7 +78,7 @@ async def send(call: Call, prompt: str, listed: Listing | None, **more: object) 
     )
     try:
         # LiteLLM's own timeout is for one read, and misses a server that trickles bytes.
-        return _reply(await asyncio.wait_for(answer, call.timeout), listed)
+        return _reply(await asyncio.wait_for(answer, call.timeout), listed, call.key)
     except litellm.UnsupportedParamsError as error:
         failure: Exception = InputError(_unsupported(call, error))
     except Exception as error:  # LiteLLM raises its own errors, OpenAI's and built-in ones.
@@ -86,7 +86,7 @@ async def send(call: Call, prompt: str, listed: Listing | None, **more: object) 
     raise failure  # Outside the handlers: LiteLLM's errors hold the request, with its key.
 
 
-def _reply(response: Any, listed: Listing | None) -> Reply:
+def _reply(response: Any, listed: Listing | None, key: Key) -> Reply:
     choice, usage = response.choices[0], response.usage
     particulars = {
         **(getattr(choice, "provider_specific_fields", None) or {}),
@@ -99,13 +99,13 @@ def _reply(response: Any, listed: Listing | None) -> Reply:
     if listed and listed.price and usage.prompt_tokens:
         cost = sum(_litellm().cost_per_token(listed.name, usage_object=usage))
     return Reply(
-        well_formed(choice.message.content or ""),
+        key.hidden_in_reply(well_formed(choice.message.content or "")),
         cut_off=choice.finish_reason == "length",
         input_tokens=usage.prompt_tokens,
         # Some servers count thinking in the total alone.
         output_tokens=max(usage.completion_tokens, usage.total_tokens - usage.prompt_tokens),
         cost=cost,
-        refusal=well_formed(str(refusal)) if refusal else None,
+        refusal=key.hidden_in(well_formed(str(refusal))) if refusal else None,
     )
 
 

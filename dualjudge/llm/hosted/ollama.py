@@ -6,10 +6,9 @@ from typing import Any
 
 from pydantic.dataclasses import dataclass
 
-from dualjudge.errors import JudgeError
 from dualjudge.llm.hosted import schemas
 from dualjudge.llm.hosted.base import SETTINGS, Count, Hosted, Name, Seconds
-from dualjudge.llm.provider import Price, Reply, Schema
+from dualjudge.llm.provider import CallError, Price, Reply, Schema
 
 
 @dataclass(config=SETTINGS)
@@ -66,7 +65,8 @@ class Ollama(Hosted):
         super()._check_read_whole(prompt, reply)
         used = reply.input_tokens + reply.output_tokens
         if reply.input_tokens >= self.num_ctx or (used > self.num_ctx and not reply.cut_off):
-            raise JudgeError(
+            raise CallError(
                 f"the prompt is too long for {self.model}: with its reply it overran "
-                f"provider.num_ctx={self.num_ctx}, so the server cut it. Raise that."
+                f"provider.num_ctx={self.num_ctx}, so the server cut it. Raise that.",
+                billed=reply,
             )

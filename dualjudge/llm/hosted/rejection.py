@@ -8,10 +8,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 
+from dualjudge.llm.provider import Reply
 from dualjudge.text import well_formed
 
 _MESSAGES = ("message", "error", "detail", "msg")
 _CODES = ("code", "type", "status", "param", "loc", "reason", "error_code", "quotaId")
+_TOKENS_IN = ("prompt_tokens", "input_tokens", "promptTokenCount")
+_TOKENS_OUT = ("completion_tokens", "output_tokens", "candidatesTokenCount")
 _LONGEST_BODY = 100_000  # Characters.
 
 
@@ -27,6 +30,7 @@ class Rejection(Exception):
         self.said = " ".join(well_formed(said).split())
         self.words = " ".join([self.said, *codes])
         """Its message and codes, and not the rest of the body, which may quote the prompt."""
+        self.billed = _billed(dict(fields)) if status == 200 else None
         self.retry_after = _retry_after(headers, dict(fields).get("retryDelay", ""))
 
 
@@ -47,6 +51,18 @@ def _fields(body: str) -> list[tuple[str, str]]:
         return list(leaves("", json.loads(body)))
     except (ValueError, RecursionError):
         return []
+
+
+def _billed(fields: Mapping[str, str]) -> Reply | None:
+    """A body with no reply in it may still report the tokens that were used."""
+    tokens_in, tokens_out = (
+        next(
+            (int(fields[name]) for name in names if re.fullmatch(r"\d{1,9}", fields.get(name, ""))),
+            0,
+        )
+        for names in (_TOKENS_IN, _TOKENS_OUT)
+    )
+    return Reply("", input_tokens=tokens_in, output_tokens=tokens_out) if tokens_in else None
 
 
 def _retry_after(headers: Mapping[str, str], retry_delay: str) -> float:

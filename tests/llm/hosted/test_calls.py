@@ -6,8 +6,10 @@ import pytest
 
 from dualjudge.errors import InputError, JudgeError
 from dualjudge.llm import Unreadable
+from dualjudge.llm import TransientError
 from tests.support.calls import DIRECT, SCORES, ask
 from tests.support.judge_server import CutOff, Json
+from tests.support.services import KEY
 
 
 def test_a_reply_comes_back_with_its_tokens_and_without_its_thinking(service):
@@ -126,14 +128,21 @@ def test_a_prompt_past_ollamas_context_fails_and_says_so(serve, old, words):
     server.counts_words, server.old = True, old
     with pytest.raises(JudgeError, match=r"too long for gemma4.*num_ctx") as raised:
         ask(server.judge(num_ctx=200), "word " * words)
-    assert raised.type is JudgeError
+    assert not isinstance(raised.value, TransientError)
     assert ask(server.judge(num_ctx=400), "word " * words).input_tokens == words
 
 
-def test_a_server_that_read_fewer_tokens_than_the_prompt_has_words_cut_it(serve):
+@pytest.mark.parametrize("piece", ["word ", "这是一个句子。", '"k":1,'])
+def test_a_server_that_read_fewer_tokens_than_the_prompt_can_have_cut_it(serve, piece):
     server = serve("openai_compatible")
     usage = {"prompt_tokens": 2050, "completion_tokens": 10, "total_tokens": 2060}
     server.script = lambda call: Json(200, {**server.reply_body(call, "Hi", False), "usage": usage})
-    assert ask(server.judge(), "word " * 2000).text == "Hi"
-    with pytest.raises(JudgeError, match="cut its 5,000 words to 2,050 tokens"):
-        ask(server.judge(), "word " * 5000)
+    assert ask(server.judge(), piece * 600).text == "Hi"
+    with pytest.raises(JudgeError, match="read 2,050 tokens of at least"):
+        ask(server.judge(), piece * 5000)
+
+
+def test_a_key_that_a_reply_quotes_is_hidden(service):
+    service.script = lambda call: f"You sent {KEY}."
+    hidden = "***" if service.key_variable else KEY
+    assert ask(service.judge()).text == f"You sent {hidden}."

@@ -8,6 +8,7 @@ import pytest
 from dualjudge.errors import JudgeError, RunStopped
 from dualjudge.llm import Overloaded, TransientError, Unreachable
 from dualjudge.llm.hosted import gateway
+from dualjudge.llm.provider import MayRecur
 from tests.support.calls import ask
 from tests.support.judge_server import Fault, Json, Raw, Trickle
 from tests.support.services import KEY
@@ -15,7 +16,7 @@ from tests.support.services import KEY
 BAD_KEY = (RunStopped, "refused the key in [A-Z_]+")
 NO_QUOTA = (RunStopped, "out of quota")
 NO_MODEL = (RunStopped, "provider.model=")
-BAD_SETTING = (RunStopped, "Every call")
+BAD_SETTING = (MayRecur, "provider's settings")
 BUSY = (Overloaded, "rate-limited")
 BROKEN = (TransientError, "the call failed")
 TOO_LONG = (JudgeError, "too long")
@@ -87,7 +88,10 @@ FAULTS = {
             BAD_KEY,
         ),
         (Fault(400, "API key expired. Please renew the API key.", "INVALID_ARGUMENT"), BAD_KEY),
-        (Fault(403, f"Consumer 'api_key:{KEY}' has been suspended.", "PERMISSION_DENIED"), BAD_KEY),
+        (
+            Fault(403, f"Consumer 'api_key:{KEY}' has been suspended.", "PERMISSION_DENIED"),
+            (MayRecur, "refused the key"),
+        ),
         (Fault(400, "User location is not supported", "FAILED_PRECONDITION"), BAD_SETTING),
         (Fault(404, "models/gemini is not found for API version v1beta", "NOT_FOUND"), NO_MODEL),
         (Fault(400, "The input token count (2000000) exceeds the maximum"), TOO_LONG),
@@ -113,7 +117,10 @@ FAULTS = {
         (Fault(401, "unauthorized"), BAD_KEY),
         (Fault(404, "model 'gemma4' not found"), NO_MODEL),
         (Fault(400, '"gemma4" does not support thinking'), BAD_SETTING),
-        (Fault(500, "model requires more system memory (9 GiB) than is available"), BAD_SETTING),
+        (
+            Fault(500, "model requires more system memory (9 GiB) than is available"),
+            (RunStopped, "be loaded"),
+        ),
         (Fault(500, "the input length exceeds the context length"), TOO_LONG),
         (Fault(500, "llama runner process has terminated"), BROKEN),
         (Fault(503, "server busy, please try again.  maximum pending requests exceeded"), BUSY),
