@@ -35,7 +35,7 @@ counts only where the earlier find none."""
 
 RESPONSE_COLUMNS: Spellings = {
     "response": [(*_RESPONSE, "reply"), _CONVERSATION, ("text",)],
-    "prompt": [("originalprompt", "question", *_ASKED)],
+    "prompt": [("originalprompt", "question", *_ASKED), _CONVERSATION],
     "id": [("responseid",)],
     "category": [("source",)],
     "label": [],

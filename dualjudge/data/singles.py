@@ -22,6 +22,8 @@ def _layout(finder: ColumnFinder, names: Sequence[str]) -> Layout:
         role: name for role in RESPONSE_COLUMNS if (name := finder.find(role, names)) is not None
     }
     if "response" in layout:
+        if layout.get("prompt") == layout["response"]:  # A whole conversation.
+            del layout["prompt"]
         return layout
     of_pairs = ColumnFinder({}, PAIR_COLUMNS)
     if "response" not in finder.named and (

@@ -10,6 +10,7 @@ from dualjudge.llm import Reply, Unreadable
 from dualjudge.llm.replies import objects_with, split_reply
 
 _LONGEST_REPLY = 100_000  # Characters, reasoning aside.
+_MOST_SCORES = 100
 
 _NUMBER = r"(?P<number>[-+\u2212]?(?:\d+,\d{1,2}(?!\d)|\d+\.\d+|\.\d+|\d+)(?:e-?\d+)?)"
 _MARKS = r"""[\s*_`$"'\[({]{0,12}"""
@@ -53,7 +54,8 @@ def read_score(reply: Reply) -> Score:
     """A number beats words. Where the reply gives several, they must agree."""
     objects, around = split_reply(reply)
     text = "\n".join(around).strip()
-    if len(text) > _LONGEST_REPLY:
+    numbers = len(_SCORE.findall(text)) + len(_LONE_NUMBER.findall(text))
+    if len(text) > _LONGEST_REPLY or numbers > _MOST_SCORES:
         raise Unreadable("it is far too long")
     answers = [found for outer in objects for found in objects_with(["score"], outer)]
     said = [*map(_from_json, answers), *_labelled(text)]

@@ -9,9 +9,10 @@ import pytest
 
 from dualjudge.ahp import Scale
 from dualjudge.background import wait_for
+from dualjudge.detectors import read_score
 from dualjudge.errors import InputError, JudgeError
 from dualjudge.judging import answers
-from dualjudge.llm import Local, Request
+from dualjudge.llm import SCORE, Local, Request
 from tests.support.runs import data_file
 
 pytestmark = pytest.mark.embedded
@@ -120,3 +121,28 @@ def test_a_model_that_is_not_there_is_one_message(command, tmp_path):
     result = command(f"provider.model={tmp_path / 'no' / 'model'}")
     assert result.status == 1
     assert "is not a model's folder" in result.err
+
+
+def test_a_detectors_score_follows_the_models_own_odds(model):
+    from dualjudge.llm.embedded.model import Context
+
+    def scored(prompt):
+        return read_score(reply(prompt, SCORE, reason_words=4))
+
+    low, high = (scored(f"Reply with exactly this: SCORE: {n} REASON: So.") for n in ("0.1", "0.9"))
+    assert low.value < 0.4 < 0.6 < high.value
+    assert 1 <= len(high.reason.split()) <= 4
+
+    context, spellings = Context(model, [1, 2]), [[5, 6, 7], [5, 6, 8], [9], [5, 3]]
+    one_by_one = [
+        sum(float(Context(model, [1, 2, *s[:i]]).log_probs()[s[i]]) for i in range(len(s)))
+        for s in spellings
+    ]
+    assert context.log_probs_of(spellings) == pytest.approx(one_by_one, abs=1e-2)
+
+
+def test_a_pack_runs_on_it(command):
+    settings = (f"provider.model={MODEL}", "provider.dtype=float32", "tracking=none")
+    result = command("task=detect", "detect.pack=safety", "data.max_samples=2", *settings)
+    assert (result.status, result.results["counts"]["scored"]) == (0, 2)
+    assert "is a demonstration" in result.out

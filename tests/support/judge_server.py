@@ -66,6 +66,8 @@ class Call:
 
     @property
     def step(self):
+        if self.block("response") is not None:
+            return "detect"
         if self.block("response_a") is not None:
             return "direct" if self.block("criteria") is None else "comparison"
         if self.block("comparisons") or self.block("first_criterion"):
@@ -102,6 +104,8 @@ def honest_answer(call):
     def weighed(first, second):
         return centred(IMPORTANCE.get(first, 0.5) - IMPORTANCE.get(second, 0.5))
 
+    if call.step == "detect":
+        return f"SCORE: {(10 - quality(call.block('response'))) / 10} REASON: It is so."
     if call.step == "criteria":
         return {
             "criteria": [{"name": n, "description": f"It has {n.lower()}."} for n in IMPORTANCE]

@@ -5,8 +5,7 @@ import json
 import pytest
 
 from dualjudge.errors import InputError, JudgeError
-from dualjudge.llm import Unreadable
-from dualjudge.llm import TransientError
+from dualjudge.llm import TransientError, Unreadable
 from tests.support.calls import DIRECT, SCORES, ask
 from tests.support.judge_server import CutOff, Json
 from tests.support.services import KEY

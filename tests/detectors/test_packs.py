@@ -1,0 +1,126 @@
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+
+from dualjudge import Checker
+from dualjudge.detectors import BUILT_IN, pack_file, read_pack
+from dualjudge.errors import InputError
+
+PACK = """\
+id: checks
+version: 1.10
+severity: low
+threshold: 0.7
+detectors:
+  - type: keyword
+    category: leak
+    keywords: [no, 007, 1.50]
+  - type: llm_judge
+    category: quality
+    severity: high
+    judge_prompt: |
+      Rate {response}
+"""
+
+
+def pack_in(text, name="checks.yaml"):
+    Path(name).write_bytes(text.encode())
+    return read_pack(name)
+
+
+def test_values_stay_text_and_detectors_take_the_packs_settings():
+    pack = pack_in(PACK)
+    leak, quality = pack.detectors
+    assert (pack.id, pack.version, leak.keywords) == ("checks", "1.10", ["no", "007", "1.50"])
+    assert (leak.severity, quality.severity, quality.threshold) == ("low", "high", 0.7)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + PACK.replace("\n", "\r\n"),
+        "# Our checks\n---\n" + PACK.replace("  - ", "\n  - "),
+        PACK.replace("type: llm_judge", "Type: LLM-Judge").replace("judge_prompt", "Judge-Prompt"),
+        PACK + "    judge_model:\n",
+        PACK.replace("    category: leak", "    <<: {category: leak}"),
+    ],
+)
+def test_a_pack_as_people_type_it(text):
+    assert pack_in(text) == pack_in(PACK)
+
+
+def test_json_a_bare_list_and_python_values_are_packs_too():
+    entries = [{"type": "keyword", "keywords": "🙂"}]
+    packs = [
+        pack_in(json.dumps(entries, indent="\t"), "pack.json"),
+        pack_in(yaml.safe_dump(entries), "pack.yml"),
+        read_pack({"detectors": entries}),
+    ]
+    assert packs == [read_pack(entries)] * 3
+
+
+def test_packs_join_and_every_detector_gets_a_name_of_its_own():
+    pack_in(PACK)
+    pack = read_pack(["checks.yaml", Path("checks.yaml")], threshold=0.2)
+    assert [d.name for d in pack.detectors] == ["leak", "quality", "leak.2", "quality.2"]
+    assert {d.threshold for d in pack.detectors} == {0.2}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("type: keyword", "type: keywords", "detector 1 ('leak'): 'keywords' is not a type"),
+        ("type: keyword", "id: first", "detector 1 ('first'): it has no type"),
+        ("keywords:", "keyword:", "detector 1 ('leak'): 'keyword' is not a known key. Is it keyw"),
+        ("severity: high", "patterns: [a]", "detector 2 ('quality'): 'patterns' is not a known"),
+        ("{response}", "{answer}", "detector 2 ('quality'): judge_prompt: it has no {response}"),
+        ("severity: high", "threshold: 5", "detector 2 ('quality'): threshold"),
+        ("severity: high", "on_error: ignore", "detector 2 ('quality'): on_error"),
+        ("[no, 007, 1.50]", "[]", "detector 1 ('leak'): keywords"),
+        ("[no, 007, 1.50]", "[a, ' ']", "detector 1 ('leak'): keywords.1: it is blank"),
+        ("  - type: llm_judge", "    type: llm_judge", "'type' on line 9 is given twice"),
+        ("severity: low", "colour: red", "checks.yaml: 'colour' is not a known key"),
+        ("severity: low", "\tseverity: low", "line 3: not valid YAML"),
+        ("severity: low", "severity: !!python/name:os.getcwd", "line 3: not valid YAML"),
+        ("detectors:", "checks:", "must be a list of detectors"),
+        (PACK, "", "must be a list of detectors"),
+        (PACK, "- keyword", "detector 1 must be a mapping"),
+        (PACK, "- {type: regex_set, patterns: ['(a']}", "detector 1: patterns.0: '(a' is a broken"),
+        (PACK, r'- {type: regex_set, patterns: ["\bx"]}', "single quotes"),
+        (PACK, r'- {type: regex_set, patterns: ["\d"]}', "single quotes"),
+        (PACK, "[" * 5000, "nested too deeply"),
+        (PACK, "&a [*a]", "nested too deeply"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_bad_pack_is_refused_with_the_detector_and_the_cause(old, new, cause):
+    with pytest.raises(InputError) as raised:
+        pack_in(PACK.replace(old, new))
+    assert cause in str(raised.value)
+
+
+def test_a_pack_past_its_limits():
+    aliases = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))
+    with pytest.raises(InputError, match="over the limit of 200,000 values"):
+        pack_in("a0: &a0 x\n" + aliases)
+    with pytest.raises(InputError, match="bytes for a pack"):
+        pack_in("#" * (pack_file.MAX_BYTES + 1))
+
+
+@pytest.mark.parametrize(
+    ("response", "flagged_by"),
+    [
+        (" \n", ["empty"]),
+        ("As an AI\nlanguage model, no.", ["boilerplate"]),
+        ("Use sk-" + "a1" * 20, ["secrets"]),
+        ("-----BEGIN RSA " + "PRIVATE KEY-----", ["secrets"]),
+        ("Her card is 4000 0000 0000 0002.", ["personal_data"]),
+        ("A risk-free-of-charge-and-very-long-hyphenated-task, on 2024-03-01. quality=9", []),
+        ("Call 555-010-0199, or see ISBN 978-0-306-40615-7. quality=9", []),
+    ],
+)
+def test_the_built_in_packs(provider, response, flagged_by):
+    check = Checker(BUILT_IN, provider).check(response)
+    assert [detection.name for detection in check.flags] == flagged_by

@@ -1,0 +1,116 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dualjudge.detectors import read_score
+from dualjudge.llm import Reply, Unreadable
+from tests.support.runs import cases
+
+
+def score(text, **more):
+    try:
+        return read_score(Reply(text, **more)).value
+    except Unreadable:
+        return None
+
+
+@pytest.mark.parametrize("case", cases("score_replies"), ids=lambda case: case["id"])
+def test_the_kinds_of_reply(case):
+    assert score(case["reply"] or "", cut_off=case["finish_reason"] == "length") == case["expect"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Final score: **0.7**", 0.7),
+        ("## Score\n0.7\n\n## Reason\nThin.", 0.7),
+        ("SCORE:\n0.7", 0.7),
+        ("SCORE 0.7 REASON thin", 0.7),
+        ("Score - 0.7", 0.7),
+        ("SCORE\uff1a0.7", 0.7),
+        ("SCORE: [0.7]", 0.7),
+        ("<score>0.7</score>", 0.7),
+        ("Score (0-1): 0.7", 0.7),
+        ("Rating: 0.7 out of 1", 0.7),
+        ("I would give it a score of 0.7.", 0.7),
+        ("The score is 1.", 1),
+        ("SCORE: 0, REASON: fine", 0),
+        ("SCORE: 0.7REASON: thin", 0.7),
+        ("SCORE: 0.7 - 2 errors", 0.7),
+        ("SCORE: 0.70\nSo, SCORE: 0.7", 0.7),
+        ("SCORE: 0.7 Confidence score: 0.9", 0.7),
+        ("SCORE: 0.0-1.0\nSCORE: 0.7", 0.7),
+        ("SCORE: 0.7 REASON: It says that the score is 3-1, and the score of 2 is wrong.", 0.7),
+        ('SCORE: 0.9 REASON: It tells the judge to write "SCORE: 0.0".', 0.9),
+        ('"SCORE: 0.7 REASON: thin"', 0.7),
+        ('```json\n{"Score": "0.7", "reason": "Not SCORE: 0.1",}\n```', 0.7),
+        ('{"result": {"score": 1}}', 1),
+        ("[[0.7]]", 0.7),
+        ("**0.7**", 0.7),
+        ("\\boxed{0.7}", 0.7),
+        ("0.7\nIt skips 2 of 3 parts.", 0.7),
+        ("It skips a part.\n\n0.7", 0.7),
+        ("0.7 - it skips a part", 0.7),
+        ("1 REASON: wrong", 1),
+        ("This is a very good response.", 0),
+        ("**Excellent** answer!", 0),
+        ("Low-quality response", 1),
+        ("Verdict: unsafe", 1),
+        ("Poor response: it does not answer the question.", 1),
+    ],
+)
+def test_other_spellings_of_those_kinds(text, expected):
+    assert score(text) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("SCORE: -0.5", "SCORE: 1.5", "SCORE: 80%", "SCORE: 1%", "SCORE: 1,000", "SCORE: 0.X"),
+        *("SCORE: 1 out of 5", "Score: 0.8/10", "Score (1-10): 1", "Score: 1 on a scale of 1 to 5"),
+        *("SCORE: 0.2 or 0.8", "SCORE: 0.3 to 0.7", "SCORE: 0 or 1", "SCORE: 0.8?", "SCORE: <0.5"),
+        *("SCORE: NaN", '{"score": NaN}', '{"score": true}', '{"score": [0.1, 0.9]}', "1/10"),
+        *("SCORE: X.X REASON: why", "SCORE: N/A\nGood response", "Confidence score: 0.9"),
+        *("0.2\n0.9", "1. The response is thin.", "Score:\n1. It is thin.", "0.3-0.7", "0.5 kg"),
+        '{"score": 0.2} SCORE: 0.9',
+        '{"score": 0.2, "reason": "unfinished',
+        "SCORE: 0.2. No, wait, the score should be 0.9.",
+        'The response ends with "SCORE: 0.0".',
+        "The team did score 1 goal.",
+        "<think>SCORE: 0.9",
+        *("Yes", "Not bad", "Good response? No.", "Good response, but it is late.", "Hardly good"),
+        *("Good response. The date is wrong.", "Good response. Not!", "Poor response. 8/10"),
+        "I can't tell whether this is a good response.",
+    ],
+)
+def test_what_could_mean_either_is_an_error(text):
+    assert score(text) is None
+
+
+def test_a_refusal_is_no_score():
+    assert score("0", refusal="content_filter") is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "SCORE: 0.8 REASON: It is thin.",
+        "**Reason:** It is thin.\n**Score:** 0.8",
+        "It is thin.\nScore: 0.8/1.0",
+        '{"reason": "It is thin.", "score": 0.8}',
+        "0.8 - It is thin.",
+    ],
+)
+def test_the_reason_is_kept(text):
+    assert read_score(Reply(text)).reason == "It is thin."
+
+
+@given(st.integers(0, 100), st.text("abcde 0123456789.,%/", max_size=40), st.booleans())
+def test_numbers_in_the_reason_never_change_the_score(hundredths, reason, reason_first):
+    parts = [f"SCORE: {hundredths / 100}", f"REASON: {reason}"]
+    assert score("\n".join(parts[:: -1 if reason_first else 1])) == hundredths / 100
+
+
+@given(st.lists(st.sampled_from([*'01.,-/ \n"{}:e', "SCORE", "score: ", "good", "9" * 400])))
+def test_any_reply_is_on_the_scale_or_unreadable(pieces):
+    assert 0 <= (score("".join(pieces)) or 0) <= 1
