@@ -13,13 +13,14 @@ from dualjudge.judging import read_criteria
 from tests.support.runs import ROOT, Result, server_settings
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLES = ["README.md", "docs/python.md", "docs/detectors.md"]
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.S | re.M)
 
 
-@pytest.mark.parametrize("code", blocks("README.md", "python") + blocks("docs/python.md", "python"))
+@pytest.mark.parametrize("code", [code for page in EXAMPLES for code in blocks(page, "python")])
 def test_python_examples(server, monkeypatch, capsys, code):
     monkeypatch.setenv("OPENAI_API_KEY", "made-up")
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
@@ -51,6 +52,15 @@ def test_a_user_adds_an_aggregator_a_mode_and_a_provider_with_no_registry(server
     assert server.calls[0].block("question").startswith("Asked by a child: ")
     assert run([*own_judge, "tracking=none"]).results["counts"]["scored"] == 8
     assert server.calls[-1].body["model"] == "house-judge"
+
+
+def test_the_example_pack(command, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    Path("checks.yaml").write_text(blocks("docs/detectors.md", "yaml")[0])
+    Path("labelled.csv").write_text("prompt,response,label\nHi,quality=9,0\nHi,Password,1\n")
+    for line in blocks("docs/detectors.md", "sh")[1].splitlines():
+        assert command(*shlex.split(line)[2:], "tracking=none").results["agreement"]["f1"] == 1
 
 
 def test_the_example_criteria_file():

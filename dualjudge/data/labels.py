@@ -4,6 +4,7 @@ from dualjudge.data.cells import optional_text
 from dualjudge.data.pairs import Winner
 from dualjudge.data.responses import Badness
 from dualjudge.errors import InputError
+from dualjudge.text import name_key
 
 _LABELS: dict[str, Winner] = {
     **dict.fromkeys(("a", "a>b", "b<a", "a>>b", "1", "1.0", "modela", "responsea"), "A"),
@@ -37,4 +38,4 @@ def badness(value: object) -> Badness | None:
 
 
 def _plain(text: str) -> str:
-    return "".join(text.casefold().replace("_", " ").split()).removesuffix(".")
+    return name_key(text).replace(" ", "").removesuffix(".")
