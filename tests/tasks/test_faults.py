@@ -134,7 +134,11 @@ def test_nothing_listening_stops_the_run_with_no_retry(run, monkeypatch):
 def test_an_interrupted_run_resumes_and_pays_again_only_for_calls_in_flight(run, server, how):
     data = (*data_file(rows(10)), "provider.concurrency=2")
     reached, release = stall_after(server, 25)
-    with process(server, *data) as running:
+
+    def heed_ctrl_c():  # A shell's background job ignores it, and so would this child.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with process(server, *data, preexec_fn=heed_ctrl_c) as running:
         assert reached.wait(300)
         running.send_signal(how)
         result = ended(running)
