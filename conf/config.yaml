@@ -13,7 +13,9 @@ defaults:
 project: default  # A folder in output_dir, and an MLflow experiment.
 output_dir: outputs
 seed: 0
-orders: both  # Or one, which shows A first only: fewer calls, with position bias left in.
+orders: both  # Or one (A first only), or adaptive (the second order only for close pairs).
+adaptive_margin: 0.25  # A pair is close where its first margin is nearer zero than this.
+reference: none  # An answer for the judge to compare by: solve (its own), or column (yours).
 cache: true
 max_cost: null  # US dollars for the whole run, its earlier invocations included.
 prompts: null  # A folder of templates, which replace the built-in ones by file name.
@@ -26,6 +28,14 @@ detect:  # For task=detect.
   repeats: 1  # How many times to ask each judge.
   max_flag_rate: null  # From 0 to 1. Above it, the exit status is 3.
   split_pairs: false  # Read pairs, and check both responses. One that lost counts as bad.
+
+calibrate:  # For task=calibrate.
+  judges: null  # A [list] of run folders, or of files of recorded verdicts.
+  max_labels: null  # Use only this many of the labels, drawn by seed. All still test the panel.
+  picked: null  # A label_next.csv that you have filled in, or a [list] of them.
+  panel: null  # An earlier run's panel.json, to apply in place of fitting one.
+  shared_only: false  # Where the judges saw different pairs, go on with those that all saw.
+  label_next: 20  # How many pairs to suggest for labelling.
 
 hydra:
   # A single run has Hydra write nothing. A sweep leaves its multirun.yaml in output_dir.
@@ -54,6 +64,7 @@ hydra:
         dualjudge task=estimate provider=openai        what a command would cost, with no call
         dualjudge task=criteria                        write rubrics to edit, and stop
         dualjudge task=detect detect.pack=safety       flag single responses
+        dualjudge task=calibrate calibrate.judges=RUN  combine judges, and correct a win rate
         dualjudge -m scale=1-5,1-10 mode=category,per_sample
 
       Choose an option of any group with group=option:

@@ -1,27 +1,38 @@
 """Figures from records. Pure functions: nothing here calls a judge or touches a file."""
 
+from dualjudge.analysis.bias import Bias, Lean, Sign, bias_of
 from dualjudge.analysis.classification import Agreement
 from dualjudge.analysis.consistency import Consistency, consistency_of
 from dualjudge.analysis.estimate import Estimate, estimate_of
 from dualjudge.analysis.flags import DetectorFigures, Flags, FlagSummary, Saved, summarise_checks
-from dualjudge.analysis.intervals import Interval, interval
+from dualjudge.analysis.intervals import Interval, Rate, Standing, interval
 from dualjudge.analysis.metrics import Arm, Counts, Figures, FuzzyAgainstCrisp, Summary, summarise
+from dualjudge.analysis.paired import Difference, accuracy_difference, difference_of
 
 __all__ = [
     "Agreement",
     "Arm",
+    "Bias",
     "Consistency",
     "Counts",
     "DetectorFigures",
+    "Difference",
     "Estimate",
     "Figures",
     "FlagSummary",
     "Flags",
     "FuzzyAgainstCrisp",
     "Interval",
+    "Lean",
+    "Rate",
     "Saved",
+    "Sign",
+    "Standing",
     "Summary",
+    "accuracy_difference",
+    "bias_of",
     "consistency_of",
+    "difference_of",
     "estimate_of",
     "interval",
     "summarise",

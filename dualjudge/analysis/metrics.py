@@ -3,16 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeVar, get_args
+from typing import TypeVar, get_args
 
+from dualjudge.analysis.bias import Bias, bias_of
 from dualjudge.analysis.consistency import Consistency, consistency_of
-from dualjudge.analysis.intervals import Interval, interval
+from dualjudge.analysis.intervals import Interval, Standing, interval, share, standing
+from dualjudge.analysis.paired import Difference, accuracy_difference
 from dualjudge.data import Pair, Winner
-from dualjudge.judging import Orders, Record, Verdict
+from dualjudge.judging import Orders, Record
 
 T = TypeVar("T", Pair, Record)
 
-Standing = Literal["better", "worse", "can't tell"]
+_CONTESTS = [("fuzzy", "crisp"), ("dual", "direct")]
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Figures:
     """The accuracy of tossing a coin between A and B."""
     against_chance: Standing | None
     vote_accuracy: float | None
+    vote_interval: Interval | None
     wins: Mapping[Winner, int]
     win_rates: Mapping[Winner, float | None]
     win_intervals: Mapping[Winner, Interval | None]
@@ -48,6 +51,7 @@ class Figures:
 
 @dataclass(frozen=True)
 class Arm(Figures):
+    bias: Bias
     categories: Mapping[str, Figures]
 
 
@@ -57,12 +61,15 @@ class FuzzyAgainstCrisp:
     """Fuzzy's accuracy less crisp's."""
     agreement: float | None
     """The share of scored pairs to which both give the same winner."""
+    agreement_interval: Interval | None
 
 
 @dataclass(frozen=True)
 class Summary:
     counts: Counts
     arms: Mapping[str, Arm]
+    differences: Mapping[str, Difference]
+    """In accuracy, under names such as `dual_vs_direct`."""
     fuzzy_vs_crisp: FuzzyAgainstCrisp | None
     cr: Consistency | None
     failures: Mapping[str, int]
@@ -70,59 +77,79 @@ class Summary:
 
 
 def summarise(
-    pairs: Sequence[Pair], records: Sequence[Record], arms: Sequence[str], orders: Orders = "both"
+    pairs: Sequence[Pair],
+    records: Sequence[Record],
+    arms: Sequence[str],
+    orders: Orders | Mapping[str, Orders] = "both",
 ) -> Summary:
-    """The figures of `pairs`, given one record for each of them that was judged."""
-    scored = _scored(records)
+    """The figures of `pairs`, given one record for each of them that was judged.
+
+    Where the arms come from different runs, `orders` has an entry for each.
+    """
+    scored = [record for record in records if record.status == "ok"]
     pairs_in, records_in = _by_category(pairs), _by_category(records)
 
     def arm_figures(arm: str) -> Arm:
-        categories = {
-            c: _figures(arm, pairs_in[c], records_in[c], orders) for c in sorted(pairs_in)
-        }
-        return Arm(**vars(_figures(arm, pairs, records, orders)), categories=categories)
+        votes = (orders if isinstance(orders, str) else orders[arm]) == "both"
+        return Arm(
+            **vars(_figures(arm, pairs, records, votes)),
+            bias=bias_of(arm, scored),
+            categories={
+                c: _figures(arm, pairs_in[c], records_in[c], votes) for c in sorted(pairs_in)
+            },
+        )
 
     figures = {arm: arm_figures(arm) for arm in arms}
+    differences = {
+        f"{one}_vs_{other}": accuracy_difference(scored, one, other)
+        for one, other in _CONTESTS
+        if one in arms and other in arms
+    }
     return Summary(
         Counts(len(pairs), len(scored), len(records) - len(scored), len(pairs) - len(records)),
         figures,
+        {name: difference for name, difference in differences.items() if difference},
         _fuzzy_against_crisp(figures, scored),
         consistency_of(record.rubric for record in scored if record.rubric),
         dict(Counter(record.error for record in records if record.error).most_common()),
     )
 
 
-def _figures(arm: str, pairs: Sequence[Pair], records: Sequence[Record], orders: Orders) -> Figures:
-    scored = _scored(records)
+def _figures(arm: str, pairs: Sequence[Pair], records: Sequence[Record], votes: bool) -> Figures:
+    scored = [record for record in records if arm in record.verdicts]
     labelled = [record for record in scored if record.label]
     correct = sum(record.verdicts[arm].winner == record.label for record in labelled)
-    chance = _share(sum(record.label != "tie" for record in labelled), 2 * len(labelled))
+    chance = share(sum(record.label != "tie" for record in labelled), 2 * len(labelled))
     won = Counter(record.verdicts[arm].winner for record in scored)
     wins = {winner: won[winner] for winner in get_args(Winner)}
     votes_won = sum(_wins_vote(arm, record) for record in records if record.label)
-    vote_accuracy = _share(votes_won, sum(pair.label is not None for pair in pairs))
+    voted_on = sum(pair.label is not None for pair in pairs) if votes else 0
     return Figures(
         total=len(pairs),
         scored=len(scored),
         labelled=len(labelled),
         correct=correct,
-        accuracy=_share(correct, len(labelled)),
+        accuracy=share(correct, len(labelled)),
         interval=interval(correct, len(labelled)),
         chance=chance,
-        against_chance=_standing(interval(correct, len(labelled)), chance),
-        vote_accuracy=vote_accuracy if orders == "both" else None,
+        against_chance=standing(interval(correct, len(labelled)), chance),
+        vote_accuracy=share(votes_won, voted_on),
+        vote_interval=interval(votes_won, voted_on),
         wins=wins,
-        win_rates={winner: _share(count, len(scored)) for winner, count in wins.items()},
+        win_rates={winner: share(count, len(scored)) for winner, count in wins.items()},
         win_intervals={winner: interval(count, len(scored)) for winner, count in wins.items()},
-        a_against_b=_standing(interval(won["A"], won["A"] + won["B"]), 0.5),
+        a_against_b=standing(interval(won["A"], won["A"] + won["B"]), 0.5),
     )
 
 
 def _wins_vote(arm: str, record: Record) -> bool:
-    """JudgeBench's rule: an order votes +1 if right, −1 if wrong, and 0 if tied or unreadable."""
-    winners = [
-        Verdict.of(order.margins[arm]).winner for order in record.orders if arm in order.margins
-    ]
+    """JudgeBench's rule: an order votes +1 if right, −1 if wrong, and 0 if tied or unreadable.
+
+    An arm that sees no order, such as a reward model, votes with its verdict.
+    """
+    winners = list(record.winners_by_order(arm).values())
+    if not winners and arm in record.verdicts:
+        winners = [record.verdicts[arm].winner]
     return sum(1 if w == record.label else 0 if w == "tie" else -1 for w in winners) > 0
 
 
@@ -133,15 +160,10 @@ def _fuzzy_against_crisp(
         return None
     agreed = sum(r.verdicts["fuzzy"].winner == r.verdicts["crisp"].winner for r in scored)
     return FuzzyAgainstCrisp(
-        improvement=_share(arms["fuzzy"].correct - arms["crisp"].correct, arms["crisp"].labelled),
-        agreement=_share(agreed, len(scored)),
+        improvement=share(arms["fuzzy"].correct - arms["crisp"].correct, arms["crisp"].labelled),
+        agreement=share(agreed, len(scored)),
+        agreement_interval=interval(agreed, len(scored)),
     )
-
-
-def _standing(bounds: Interval | None, baseline: float | None) -> Standing | None:
-    if bounds is None or baseline is None:
-        return None
-    return "better" if bounds[0] > baseline else "worse" if bounds[1] < baseline else "can't tell"
 
 
 def _by_category(items: Sequence[T]) -> defaultdict[str, list[T]]:
@@ -149,11 +171,3 @@ def _by_category(items: Sequence[T]) -> defaultdict[str, list[T]]:
     for item in items:
         groups[item.category].append(item)
     return groups
-
-
-def _scored(records: Sequence[Record]) -> list[Record]:
-    return [record for record in records if record.status == "ok"]
-
-
-def _share(count: int, total: int) -> float | None:
-    return count / total if total else None

@@ -10,6 +10,7 @@ from dualjudge.api.arguments import account_of, check_kind, provider_of
 from dualjudge.data import ANY_CATEGORY, Pair
 from dualjudge.errors import InputError
 from dualjudge.judging import (
+    ADAPTIVE_MARGIN,
     Aggregator,
     Batch,
     Dual,
@@ -20,6 +21,7 @@ from dualjudge.judging import (
     PerSample,
     Prompts,
     Record,
+    References,
     Scales,
     Steps,
 )
@@ -43,6 +45,8 @@ class Judge:
         method: Method | None = None,
         aggregator: Aggregator | None = None,
         orders: Orders = "both",
+        adaptive_margin: float = ADAPTIVE_MARGIN,
+        reference: References = "none",
         prompts: Path | str | None = None,
         cache: Path | str | None = None,
         seed: int = 0,
@@ -57,8 +61,14 @@ class Judge:
         ):
             if given is not None:
                 check_kind(name, given, kind)
-        if orders not in get_args(Orders):
-            raise InputError(f"orders must be one of {get_args(Orders)}, not {orders!r}.")
+        for name, choice, choices in (
+            ("orders", orders, get_args(Orders)),
+            ("reference", reference, get_args(References)),
+        ):
+            if choice not in choices:
+                raise InputError(f"{name} must be one of {choices}, not {choice!r}.")
+        if not (isinstance(adaptive_margin, int | float) and 0 <= adaptive_margin <= 1):
+            raise InputError(f"adaptive_margin must be from 0 to 1, not {adaptive_margin!r}.")
         self._account = account_of(cache, max_cost)
         bare.check()
         self._evaluator = Evaluator(
@@ -68,6 +78,8 @@ class Judge:
             aggregator or Dual(),
             orders,
             seed,
+            adaptive_margin,
+            reference,
         )
 
     @property
@@ -76,10 +88,19 @@ class Judge:
         return self._account.meter.usage
 
     def compare(
-        self, question: str, response_a: str, response_b: str, *, category: str = ANY_CATEGORY
+        self,
+        question: str,
+        response_a: str,
+        response_b: str,
+        *,
+        category: str = ANY_CATEGORY,
+        reference: str | None = None,
     ) -> Record:
         """Judge one pair. If that fails, the record says why, and its `verdict` raises."""
-        return self.compare_all([Pair(question, response_a, response_b, category=category)])[0]
+        if reference and self._evaluator.reference != "column":
+            raise InputError('A reference is shown only to a Judge(reference="column").')
+        pair = Pair(question, response_a, response_b, category=category, reference=reference)
+        return self.compare_all([pair])[0]
 
     def compare_all(self, pairs: Iterable[Pair]) -> list[Record]:
         """Judge pairs concurrently. The records come back in the pairs' order."""
@@ -92,6 +113,7 @@ class Judge:
     async def _compare_all(self, pairs: list[Pair]) -> list[Record]:
         records: dict[int, Record] = {}
         evaluator = self._evaluator
+        evaluator.check(pairs)
         self._account.resume()
         await work_through(
             pairs,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from dualjudge.data import conversations
-from dualjudge.data.cells import text
+from dualjudge.data.cells import optional_text
 from dualjudge.data.columns import PAIR_COLUMNS, ColumnFinder, Columns, Role
 from dualjudge.data.labels import label
 from dualjudge.data.messages import ASSISTANT
@@ -73,9 +73,10 @@ def _chosen_is_a(question: str, chosen: str, rejected: str, seed: int) -> bool:
 
 
 def _reference(value: object) -> str | None:
-    """No prompt shows a reference, so none can be wrong."""
+    """A list is of accepted answers. What is no text is missed only by `reference=column`."""
     try:
-        return text(value) or None
+        answers = map(optional_text, value if isinstance(value, list) else [value])
+        return "\nOr: ".join(filter(None, answers)) or None
     except InputError:
         return None
 

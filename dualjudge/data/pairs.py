@@ -40,3 +40,8 @@ class Pair:
     @property
     def text_hash(self) -> str:
         return digest(self.question, self.response_a, self.response_b)[:16]
+
+    @property
+    def lengths(self) -> tuple[int, int]:
+        """Of A and of B, in characters."""
+        return len(self.response_a), len(self.response_b)

@@ -2,16 +2,26 @@
 
 from dualjudge.judging.aggregators import Aggregator, Crisp, Direct, Dual, Evidence, Fuzzy
 from dualjudge.judging.criteria_file import format_criteria, read_criteria
-from dualjudge.judging.evaluator import Evaluator, Orders
+from dualjudge.judging.evaluator import Evaluator, References
 from dualjudge.judging.methods import Batch, Method, Sequential
 from dualjudge.judging.modes import Mode, PerCategory, PerSample, WriteRubric
+from dualjudge.judging.ordering import ADAPTIVE_MARGIN, Ordering, Orders
 from dualjudge.judging.prompts import Prompts
-from dualjudge.judging.records import Comparison, DirectScores, Order, Record, Verdict
+from dualjudge.judging.records import (
+    Comparison,
+    DirectScores,
+    Order,
+    Record,
+    Reference,
+    Side,
+    Verdict,
+)
 from dualjudge.judging.rubric import Criterion, Rubric
 from dualjudge.judging.scales import Scales
 from dualjudge.judging.steps import Steps
 
 __all__ = [
+    "ADAPTIVE_MARGIN",
     "Aggregator",
     "Batch",
     "Comparison",
@@ -26,14 +36,18 @@ __all__ = [
     "Method",
     "Mode",
     "Order",
+    "Ordering",
     "Orders",
     "PerCategory",
     "PerSample",
     "Prompts",
     "Record",
+    "Reference",
+    "References",
     "Rubric",
     "Scales",
     "Sequential",
+    "Side",
     "Steps",
     "Verdict",
     "WriteRubric",

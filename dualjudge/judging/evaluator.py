@@ -2,22 +2,24 @@
 
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import fmean
 from typing import Literal, TypeVar
 
 from dualjudge.background import both, together
 from dualjudge.data import Pair
-from dualjudge.errors import JudgeError
+from dualjudge.errors import InputError, JudgeError
 from dualjudge.judging.aggregators import Aggregator, Evidence
 from dualjudge.judging.methods import Method
 from dualjudge.judging.modes import Mode
-from dualjudge.judging.records import Order, Record, Side, Verdict
+from dualjudge.judging.ordering import ADAPTIVE_MARGIN, Ordering, Orders
+from dualjudge.judging.records import Order, Record, Reference, Side, Verdict
 from dualjudge.judging.rubric import Rubric
 from dualjudge.judging.steps import Steps
 
 T = TypeVar("T")
 
-Orders = Literal["both", "one"]
+References = Literal["none", "solve", "column"]
 
 MAX_REGENERATIONS = 2
 
@@ -30,6 +32,18 @@ class Evaluator:
     aggregator: Aggregator
     orders: Orders = "both"
     seed: int = 0
+    adaptive_margin: float = ADAPTIVE_MARGIN
+    reference: References = "none"
+
+    def check(self, pairs: Sequence[Pair]) -> None:
+        """Raise InputError where the judge could not be shown the reference that is asked for."""
+        if self.reference != "none":
+            self.steps.prompts.check_shows_reference()
+        if self.reference == "column" and (bare := [p.id for p in pairs if not p.reference]):
+            raise InputError(
+                f"reference=column: {len(bare):,} of {len(pairs):,} pairs have no reference text, "
+                f"such as {bare[0]!r}. Fill it in, or name its column with data.columns.reference."
+            )
 
     async def prepare(self, pairs: Sequence[Pair]) -> None:
         """Let the mode write the rubrics that these pairs share."""
@@ -38,15 +52,20 @@ class Evaluator:
 
     async def judge(self, pair: Pair) -> Record:
         """A verdict for each arm, or a failed record that names the cause."""
-        rubric = None
-        if self.aggregator.uses_rubric:
-            try:
-                rubric = await self.mode.rubric_for(pair, self.write_rubric)
-            except JudgeError as error:
-                return _record(pair, None, [], str(error))
-        sides: list[Side] = ["A", "B"] if self.orders == "both" else ["A"]
-        orders = await together(*(self._judge_order(pair, rubric, first) for first in sides))
-        return _record(pair, rubric, orders, next((o.error for o in orders if o.error), None))
+        uses_rubric = self.aggregator.uses_rubric
+        (rubric, error), (reference, reference_error) = await both(
+            _attempt(self.mode.rubric_for(pair, self.write_rubric) if uses_rubric else None),
+            _attempt(self._reference_for(pair)),
+        )
+        ordering = Ordering.of(pair, self.orders, self.seed)
+        if error := error or reference_error:
+            return _record(pair, ordering, rubric, reference, [], error)
+        judge_order = partial(self._judge_order, pair, rubric, reference)
+        orders = await together(*map(judge_order, ordering.always))
+        if ordering.if_close and self._is_close(orders[0]):
+            orders.append(await judge_order(ordering.if_close))
+        error = next((order.error for order in orders if order.error), None)
+        return _record(pair, ordering, rubric, reference, orders, error)
 
     async def write_rubric(self, questions: Sequence[str]) -> Rubric:
         """The first rubric that is consistent, or else the most consistent of those drawn."""
@@ -59,14 +78,23 @@ class Evaluator:
         kept = min(drawn, key=lambda rubric: (not rubric.consistent, rubric.cr))
         return replace(kept, discarded_crs=tuple(r.cr for r in drawn if r is not kept))
 
-    async def _judge_order(self, pair: Pair, rubric: Rubric | None, first: Side) -> Order:
+    async def _reference_for(self, pair: Pair) -> Reference | None:
+        if self.reference == "solve":
+            return await self.steps.solve(pair.question)
+        return Reference(pair.reference) if self.reference == "column" and pair.reference else None
+
+    async def _judge_order(
+        self, pair: Pair, rubric: Rubric | None, reference: Reference | None, first: Side
+    ) -> Order:
         shown = (pair.question, pair.response_a, pair.response_b)
         if first == "B":
             shown = (pair.question, pair.response_b, pair.response_a)
         steps, aggregator = self.steps, self.aggregator
+        compare = steps.compare(*shown, rubric.criteria, reference) if rubric else None
+        score = steps.score(*shown, reference) if aggregator.uses_direct else None
         (comparisons, error), (scores, direct_error) = await both(
-            _attempt(steps.compare(*shown, rubric.criteria) if rubric else None),  # 4. Comparison
-            _attempt(steps.score(*shown) if aggregator.uses_direct else None),  # 5. Direct scores
+            _attempt(compare),  # 4. Comparison
+            _attempt(score),  # 5. Direct scores
         )
         error = error or direct_error
         evidence = Evidence(steps.scales, rubric, comparisons or (), scores)
@@ -75,6 +103,10 @@ class Evaluator:
         arms = [arm for arm in aggregator.arms if not error or arm in margins]
         for_a = {arm: sign * margins[arm] for arm in arms}
         return Order(first, evidence.comparisons, scores, for_a, error)
+
+    def _is_close(self, order: Order) -> bool:
+        main = self.aggregator.arms[-1]
+        return not order.error and abs(order.margins[main]) < self.adaptive_margin
 
 
 async def _attempt(step: Awaitable[T] | None) -> tuple[T | None, str | None]:
@@ -86,7 +118,12 @@ async def _attempt(step: Awaitable[T] | None) -> tuple[T | None, str | None]:
 
 
 def _record(
-    pair: Pair, rubric: Rubric | None, orders: Sequence[Order], error: str | None
+    pair: Pair,
+    ordering: Ordering,
+    rubric: Rubric | None,
+    reference: Reference | None,
+    orders: Sequence[Order],
+    error: str | None,
 ) -> Record:
     arms = () if error else orders[0].margins
     return Record(
@@ -99,4 +136,7 @@ def _record(
         rubric=rubric,
         orders=tuple(orders),
         text_hash=pair.text_hash,
+        lengths=pair.lengths,
+        audited=len(ordering.always) == 2,
+        reference=reference,
     )

@@ -13,7 +13,7 @@ from dualjudge.text import digest, read_text
 BUILT_IN = Path(__file__).with_name("templates")
 
 # A template may leave these out. Without any of its other variables, the judge can't answer.
-_OPTIONAL = {"scale", "several", "matchups", "problem"}
+_OPTIONAL = {"scale", "several", "matchups", "problem", "plain", "reference", "solved"}
 
 _jinja = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 
@@ -31,6 +31,15 @@ class Prompts:
 
     def identity(self) -> Mapping[str, object]:
         return {"hash": digest(self._sources)[:16]}
+
+    def check_shows_reference(self) -> None:
+        """Raise where a user's template would leave out the reference answer."""
+        for name in ("comparison.txt", "direct.txt"):
+            if "reference" not in _variables(self._sources[name]):
+                raise InputError(
+                    f"prompts: {name} must show the judge {{{{ reference }}}}, "
+                    "unless reference=none."
+                )
 
     def render(self, name: str, **values: object) -> str:
         return self._templates[f"{name}.txt"].render(values).strip()
@@ -65,8 +74,9 @@ def _check(path: Path, source: str, offered: set[str]) -> None:
     if missing := sorted(offered - _OPTIONAL - used):
         raise InputError(f"{path} must show the judge {{{{ {missing[0]} }}}}.")
     try:  # Now, rather than once the steps before this one have been paid for.
-        for several in (False, True):
-            trial = {**dict.fromkeys(used, "text"), "scale": Scale(1, 9), "several": several}
+        for on in (False, True):
+            switches = dict.fromkeys(("several", "plain", "solved"), on)
+            trial = {**dict.fromkeys(used, "text"), "scale": Scale(1, 9), **switches}
             _jinja.from_string(source).render(trial)
     except Exception as error:  # A template can raise whatever its expressions can.
         raise InputError(f"{path} can't be rendered: {error}.") from None

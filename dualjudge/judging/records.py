@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from dualjudge.data import Winner
 from dualjudge.errors import JudgeError
@@ -19,10 +21,21 @@ class Verdict:
 
     winner: Winner
     margin: float
+    probability: Annotated[float | None, Field(exclude_if=lambda value: value is None)] = None
+    """That A is better. Only a panel's verdict has one."""
 
     @classmethod
     def of(cls, margin: float) -> "Verdict":
         return cls("tie" if abs(margin) <= TIE_WIDTH else "A" if margin > 0 else "B", margin)
+
+
+@dataclass(frozen=True)
+class Reference:
+    """An answer to the question, which the judge has beside it when it compares."""
+
+    text: str
+    solved: bool = False
+    """The judge's own, which may be wrong."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +87,11 @@ class Record:
     rubric: Rubric | None
     orders: tuple[Order, ...]
     text_hash: str
+    lengths: tuple[int, int] | None = None
+    """Of A and of B, in characters."""
+    audited: bool = True
+    """Shown in both orders whatever the first one said. Only such pairs can tell position bias."""
+    reference: Reference | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -81,3 +99,8 @@ class Record:
         if not self.verdicts:
             raise JudgeError(f"This pair has no verdict. {self.error}")
         return list(self.verdicts.values())[-1]
+
+    def winners_by_order(self, arm: str) -> dict[Side, Winner]:
+        """The arm's winner with each side shown first, where that order was asked and readable."""
+        asked = (order for order in self.orders if arm in order.margins)
+        return {order.first: Verdict.of(order.margins[arm]).winner for order in asked}

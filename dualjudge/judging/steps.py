@@ -1,8 +1,8 @@
-"""The five things that the judge is ever asked."""
+"""The six things that the judge is ever asked."""
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 from typing import TypeVar
@@ -11,10 +11,10 @@ from dualjudge.ahp import Judgment
 from dualjudge.errors import JudgeError
 from dualjudge.judging import answers
 from dualjudge.judging.prompts import Prompts
-from dualjudge.judging.records import Comparison, DirectScores
+from dualjudge.judging.records import Comparison, DirectScores, Reference
 from dualjudge.judging.rubric import Criterion
 from dualjudge.judging.scales import Scales
-from dualjudge.llm import Provider, Request, ask, delimit
+from dualjudge.llm import Provider, Reply, Request, Schema, ask, delimit, read_prose
 
 T = TypeVar("T")
 
@@ -64,39 +64,57 @@ class Steps:
             scale=self.scales.comparison,
         )
 
+    async def solve(self, question: str) -> Reference:
+        """Plain text, because working and code fare badly inside JSON."""
+        prompt = self.prompts.render("solution", question=delimit("question", question))
+        return Reference(await self._send("solution", prompt, None, read_prose), solved=True)
+
     async def compare(
-        self, question: str, first: str, second: str, criteria: Sequence[Criterion]
+        self,
+        question: str,
+        first: str,
+        second: str,
+        criteria: Sequence[Criterion],
+        reference: Reference | None = None,
     ) -> tuple[Comparison, ...]:
         return await self._ask(
             "comparison",
             answers.comparisons([criterion.name for criterion in criteria], self.scales.comparison),
-            **_responses(question, first, second),
+            **_responses(question, first, second, reference),
             criteria=_listed("criteria", criteria),
             scale=self.scales.comparison,
         )
 
-    async def score(self, question: str, first: str, second: str) -> DirectScores:
+    async def score(
+        self, question: str, first: str, second: str, reference: Reference | None = None
+    ) -> DirectScores:
         return await self._ask(
             "direct",
             answers.direct_scores(self.scales.scoring),
-            **_responses(question, first, second),
+            **_responses(question, first, second, reference),
             scale=self.scales.scoring,
         )
 
     async def _ask(self, step: str, answer: answers.Answer[T], **values: object) -> T:
+        prompt = self.prompts.render(step, **values)
+        return await self._send(step, prompt, answer.schema, answer.read)
+
+    async def _send(
+        self, step: str, prompt: str, schema: Schema | None, read: Callable[[Reply], T]
+    ) -> T:
         problems = []
 
         def correction(problem: str) -> str:
             problems.append(problem)
-            return self.prompts.render("correction", problem=delimit("problem", problem))
+            quoted = delimit("problem", problem)
+            return self.prompts.render("correction", problem=quoted, plain=schema is None)
 
-        request = Request(self.prompts.render(step, **values), answer.schema, self.draw)
         try:
-            answered = await ask(self.provider, request, answer.read, correction)
+            answer = await ask(self.provider, Request(prompt, schema, self.draw), read, correction)
         except JudgeError as error:
             raise JudgeError(f"{step}: {error}") from error
         self.mended[step] += bool(problems)
-        return answered
+        return answer
 
 
 def _questions(questions: Sequence[str]) -> dict[str, object]:
@@ -104,11 +122,15 @@ def _questions(questions: Sequence[str]) -> dict[str, object]:
     return {"questions": shown, "several": len(questions) > 1}
 
 
-def _responses(question: str, first: str, second: str) -> dict[str, object]:
+def _responses(
+    question: str, first: str, second: str, reference: Reference | None
+) -> dict[str, object]:
     return {
         "question": delimit("question", question),
         "first": delimit("response_a", first),
         "second": delimit("response_b", second),
+        "reference": delimit("reference", reference.text) if reference else "",
+        "solved": bool(reference and reference.solved),
     }
 
 

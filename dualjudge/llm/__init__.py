@@ -28,7 +28,7 @@ from dualjudge.llm.provider import (
     Unreachable,
 )
 from dualjudge.llm.quoting import delimit
-from dualjudge.llm.replies import Unreadable, read_answer
+from dualjudge.llm.replies import Unreadable, read_answer, read_prose
 from dualjudge.llm.stack import Account
 
 __all__ = [
@@ -60,4 +60,5 @@ __all__ = [
     "from_api_config",
     "provider_named",
     "read_answer",
+    "read_prose",
 ]

@@ -10,6 +10,7 @@ from dualjudge.llm.provider import SCORE, Provider, Reply, Request, Schema, Wrap
 from dualjudge.text import digest
 
 _FILLER = "some words "
+_REASONS_IN_A_SOLUTION = 5
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,13 @@ class Stage:
     def __init__(self, extreme: Extreme, cache: Path | None) -> None:
         self.rehearsals: list[Rehearsal] = []
         self.hits = Meter()
-        self._extreme, self._cache = extreme, cache
+        self.extreme, self._cache = extreme, cache
         self._stand_ins: dict[str, Provider] = {}
 
     def stand_in(self, provider: Provider) -> Provider:
         key, cache = digest(provider.identity()), self._cache
         if key not in self._stand_ins:
-            self.rehearsals.append(Rehearsal(provider, self._extreme, once=cache is not None))
+            self.rehearsals.append(Rehearsal(provider, self.extreme, once=cache is not None))
             judge: Provider = self.rehearsals[-1]
             if cache and cache.exists():
                 judge = Cached(judge, cache, self.hits, read_only=True)
@@ -60,7 +61,9 @@ class Rehearsal(Wrapper):
 
     async def complete(self, request: Request) -> Reply:
         text = json.dumps(self._placeholder(request.schema or {}))
-        if request.schema == SCORE:
+        if request.schema is None:
+            text = _words(0, _REASONS_IN_A_SOLUTION * self._extreme.reason_length)
+        elif request.schema == SCORE:
             text = f"SCORE: {text} REASON: {_words(0, self._extreme.reason_length)}"
         key = hash((request.prompt, request.draw, request.attempt))
         if self._seen is None or key not in self._seen:

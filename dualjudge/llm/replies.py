@@ -13,9 +13,12 @@ _REASONING_TAG = r"(?:think|thinking|thought|reasoning)"
 _REASONING_END = re.compile(
     rf"</{_REASONING_TAG}>|\[/THINK\]|<\|channel\|>final|assistantfinal", re.IGNORECASE
 )
+_REASONING_START = re.compile(
+    rf"(?<![`'\"])(?:<{_REASONING_TAG}>|\[THINK\])|<\|channel\|>analysis", re.IGNORECASE
+)
 _LANDMARK = re.compile(
     r"""(?P<object>\{\s*(?:["']|//|\w+:))"""
-    rf"|(?P<reasoning>(?<![`'\"])(?:<{_REASONING_TAG}>|\[THINK\])|<\|channel\|>analysis)"
+    rf"|(?P<reasoning>{_REASONING_START.pattern})"
     rf"|{_REASONING_END.pattern}",
     re.IGNORECASE,
 )
@@ -44,18 +47,22 @@ def read_answer(reply: Reply, keys: Collection[str], read: Callable[[dict[str, A
     return answers[-1]
 
 
+def read_prose(reply: Reply) -> str:
+    """What follows the model's reasoning, in a reply that was asked for in no format."""
+    text = _REASONING_END.split(_whole_text(reply))[-1].removeprefix("<|message|>").strip()
+    if _REASONING_START.match(text):
+        raise Unreadable("its reasoning never ends")
+    if not text:
+        raise Unreadable("it holds reasoning and no answer")
+    return text
+
+
 def split_reply(reply: Reply) -> tuple[list[dict[str, Any]], list[str]]:
     """The JSON objects that follow the model's reasoning, and the stretches of text around them.
 
     One pass from the left, so that a reasoning tag quoted inside an object is only text.
     """
-    if reply.refusal:
-        raise Unreadable(f"it was refused by the model or its safety filter ({reply.refusal:.200})")
-    if reply.cut_off:
-        raise Unreadable("it was cut off before its end")
-    if not reply.text.strip():
-        raise Unreadable("it was empty")
-    text = reply.text
+    text = _whole_text(reply)
     objects: list[dict[str, Any]] = []
     around: list[str] = []
     stretch: list[str] = []
@@ -91,3 +98,13 @@ def objects_with(keys: Collection[str], candidate: dict[str, Any]) -> Iterator[d
     for value in candidate.values():
         if isinstance(value, dict):
             yield from objects_with(keys, value)
+
+
+def _whole_text(reply: Reply) -> str:
+    if reply.refusal:
+        raise Unreadable(f"it was refused by the model or its safety filter ({reply.refusal:.200})")
+    if reply.cut_off:
+        raise Unreadable("it was cut off before its end")
+    if not reply.text.strip():
+        raise Unreadable("it was empty")
+    return reply.text

@@ -2,20 +2,30 @@
 
 from dualjudge.report.estimate_summary import show_estimate
 from dualjudge.report.flag_summary import gate, show_flags
-from dualjudge.report.outcomes import flags_csv, verdicts_csv
+from dualjudge.report.outcomes import flags_csv, labels_csv, verdicts_csv
 from dualjudge.report.pair_summary import show_rubrics, show_verdicts
+from dualjudge.report.panel_summary import show_calibration
 from dualjudge.report.progress import Progress
-from dualjudge.report.tables import checks_table, flag_metrics, records_table, tracked_metrics
+from dualjudge.report.tables import (
+    calibration_metrics,
+    checks_table,
+    flag_metrics,
+    records_table,
+    tracked_metrics,
+)
 from dualjudge.report.terminal import Terminal
 
 __all__ = [
     "Progress",
     "Terminal",
+    "calibration_metrics",
     "checks_table",
     "flag_metrics",
     "flags_csv",
     "gate",
+    "labels_csv",
     "records_table",
+    "show_calibration",
     "show_estimate",
     "show_flags",
     "show_rubrics",

@@ -24,6 +24,12 @@ def verdicts_csv(pairs: Sequence[Pair], records: Mapping[str, Record]) -> Iterat
     )
 
 
+def labels_csv(pairs: Sequence[Pair]) -> Iterator[bytes]:
+    """For a person to label, so it shows no verdict."""
+    names = _PAIR_FIELDS[1:]
+    return csv_lines(pairs, lambda pair: {n: getattr(pair, n) for n in names}, [], lambda pair: {})
+
+
 def flags_csv(
     responses: Sequence[Response], checks: Mapping[str, Check], pack: Pack
 ) -> Iterator[bytes]:

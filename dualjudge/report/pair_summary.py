@@ -5,12 +5,10 @@ from itertools import islice
 
 from dualjudge.analysis import Arm, Consistency, Figures, Summary
 from dualjudge.judging import Rubric
-from dualjudge.report import wording
-from dualjudge.report.terminal import MAX_CATEGORIES, Cell, Terminal, styled
+from dualjudge.report import audit, wording
+from dualjudge.report.terminal import MAX_CATEGORIES, Cell, Terminal, standing_cell
 from dualjudge.report.wording import percent, span
 from dualjudge.text import counted
-
-_STANDING_STYLES = {"better": "green", "worse": "red", "can't tell": "yellow"}
 
 
 def show_verdicts(terminal: Terminal, summary: Summary) -> None:
@@ -21,8 +19,9 @@ def show_verdicts(terminal: Terminal, summary: Summary) -> None:
         _arms(terminal, summary.arms)
         _categories(terminal, summary.arms)
     terminal.gap()
-    if summary.fuzzy_vs_crisp and summary.counts.scored:
-        terminal.fact("Fuzzy", wording.fuzzy_against_crisp(summary.fuzzy_vs_crisp))
+    terminal.listed("Arms", audit.contests(summary))
+    terminal.listed("Bias", audit.biases(summary))
+    terminal.listed("Errors", audit.warning_signs(summary))
     _consistency(terminal, summary.cr)
     terminal.listed("Failed", (f"{counted(n, 'pair')}: {c}" for c, n in summary.failures.items()))
 
@@ -58,7 +57,7 @@ def _arms(terminal: Terminal, arms: Mapping[str, Arm]) -> None:
                 name,
                 percent(arm.accuracy),
                 span(arm.interval),
-                styled(arm.against_chance or "", _STANDING_STYLES[arm.against_chance or "worse"]),
+                standing_cell(arm.against_chance),
                 _wins(arm),
             ]
             for name, arm in arms.items()

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
-from dualjudge.analysis import DetectorFigures, FlagSummary, Summary
+from dualjudge.analysis import Bias, DetectorFigures, FlagSummary, Summary
+from dualjudge.analysis.calibration import Calibration, WinRate
 from dualjudge.detectors import Check
 from dualjudge.judging import Record
 
@@ -39,6 +40,7 @@ def tracked_metrics(summary: Summary) -> Mapping[str, object]:
             "accuracy_high": arm.interval and arm.interval[1],
             "vote_accuracy": arm.vote_accuracy,
             "win_rate": arm.win_rates,
+            "bias": _bias_metrics(arm.bias),
             "category_accuracy": (
                 {category: figures.accuracy for category, figures in arm.categories.items()}
                 if len(arm.categories) <= MAX_TRACKED_CATEGORIES
@@ -53,6 +55,31 @@ def tracked_metrics(summary: Summary) -> Mapping[str, object]:
         "counts": asdict(summary.counts),
         "cr": summary.cr and asdict(summary.cr),
         "fuzzy_vs_crisp": summary.fuzzy_vs_crisp and asdict(summary.fuzzy_vs_crisp),
+        "differences": {name: asdict(found) for name, found in summary.differences.items()},
+    }
+
+
+def _bias_metrics(bias: Bias) -> dict[str, object]:
+    return {
+        "flips": bias.flips and bias.flips.rate,
+        "first_wins": bias.first_wins and bias.first_wins.rate,
+        "longer_wins": bias.longer_wins and bias.longer_wins.rate,
+        "high_cr_auc": bias.high_cr and bias.high_cr.auc,
+        "low_confidence_auc": bias.low_confidence and bias.low_confidence.auc,
+    }
+
+
+def calibration_metrics(
+    summary: Summary, calibration: Calibration, win_rate: WinRate | None
+) -> Mapping[str, object]:
+    low, high = win_rate.interval if win_rate else (None, None)
+    return {
+        **tracked_metrics(summary),
+        "brier": calibration.brier,
+        "labels": asdict(calibration.labels),
+        "corrected_win_rate": win_rate and win_rate.estimate,
+        "corrected_win_rate_low": low,
+        "corrected_win_rate_high": high,
     }
 
 

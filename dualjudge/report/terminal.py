@@ -11,6 +11,7 @@ from rich.text import Text
 MAX_CATEGORIES = 20
 _MAX_LISTED = 5
 _LABEL_WIDTH = 8
+_STANDING_STYLES = {"better": "green", "worse": "red", "can't tell": "yellow"}
 
 Cell = str | Text
 
@@ -68,3 +69,7 @@ class Terminal:
 
 def styled(text: str, style: str = "") -> Text:
     return Text(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text), style)
+
+
+def standing_cell(standing: str | None) -> Text:
+    return styled(standing, _STANDING_STYLES[standing]) if standing else styled("")

@@ -2,7 +2,7 @@
 
 import math
 
-from dualjudge.analysis import Consistency, Counts, FuzzyAgainstCrisp, Interval, Summary
+from dualjudge.analysis import Consistency, Counts, Difference, Interval, Summary
 from dualjudge.llm import Meter, Usage
 from dualjudge.text import counted
 
@@ -47,20 +47,40 @@ def headline(summary: Summary) -> str:
     return f"By the {name} arm, {wins}: {standing}."
 
 
-def fuzzy_against_crisp(figures: FuzzyAgainstCrisp) -> str:
-    agreement = f"agrees with crisp on {percent(figures.agreement)} of pairs"
-    if figures.improvement is None:
-        return agreement
-    return f"{agreement}; accuracy {100 * figures.improvement:+.1f} points"
+def measured(rate: float | None, bounds: Interval | None) -> str:
+    return f"{percent(rate)} ({span(bounds)})"
+
+
+def points(difference: float) -> str:
+    return f"{100 * difference:+.1f}"
+
+
+def points_span(bounds: Interval) -> str:
+    return f"{points(bounds[0])} to {points(bounds[1])}"
+
+
+def contest(one: str, other: str, difference: Difference) -> str:
+    """Which of two is more accurate, if the pairs can tell."""
+    figures = f"{points(difference.difference)} points ({points_span(difference.interval)})"
+    if difference.standing == "can't tell":
+        pairs = counted(difference.pairs, "pair")
+        return f"{one} against {other}: can't tell on {pairs}, {figures}"
+    return f"{one} is {difference.standing} than {other}, {figures}, {p_value(difference.p_value)}"
+
+
+def p_value(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
 
 
 def consistency(cr: Consistency) -> str:
-    shares = f"{cr.passed:.0%} passed, {cr.repaired:.0%} repaired, {cr.regenerated:.0%} regenerated"
+    helped = {"repaired": cr.repaired, "regenerated": cr.regenerated}
     if cr.inconsistent:
-        shares += f", {cr.inconsistent:.0%} still inconsistent"
+        helped["still inconsistent"] = cr.inconsistent
+    others = ", ".join(f"{round(share * cr.rubrics):,} {name}" for name, share in helped.items())
+    passed = measured(cr.passed, cr.intervals["passed"])
     return (
         f"mean {cr.mean:.3f}, median {cr.median:.3f}, 95th percentile {cr.p95:.3f}, before repair\n"
-        f"{counted(cr.rubrics, 'rubric')}: {shares}"
+        f"{counted(cr.rubrics, 'rubric')}: {passed} passed, {others}"
     )
 
 

@@ -1,6 +1,6 @@
 """`records.jsonl`: a line for each item, written as soon as the item is done."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
@@ -26,6 +26,15 @@ class RecordLog(Generic[R]):
         self._adapter = TypeAdapter(kind)
         self._unfinished_line = False
         self.records = {record.id: record for record in self._read()} if path.exists() else {}
+
+    @classmethod
+    def anew(cls, path: Path, kind: type[R], records: Iterable[R]) -> "RecordLog[R]":
+        """A log of just these records, in place of any that was there."""
+        path.unlink(missing_ok=True)
+        log = cls(path, kind)
+        log.records = {record.id: record for record in records}
+        log.compact()
+        return log
 
     def append(self, record: R) -> None:
         if self._unfinished_line:

@@ -1,5 +1,6 @@
 """The things that the command line does. Only this package wires the others together."""
 
+from dualjudge.tasks.calibrate import CalibrateTask
 from dualjudge.tasks.criteria import CriteriaTask
 from dualjudge.tasks.detect import DetectTask
 from dualjudge.tasks.estimate import EstimateTask
@@ -7,4 +8,13 @@ from dualjudge.tasks.judge import JudgeTask
 from dualjudge.tasks.settings import build
 from dualjudge.tasks.task import Outcome, Task
 
-__all__ = ["CriteriaTask", "DetectTask", "EstimateTask", "JudgeTask", "Outcome", "Task", "build"]
+__all__ = [
+    "CalibrateTask",
+    "CriteriaTask",
+    "DetectTask",
+    "EstimateTask",
+    "JudgeTask",
+    "Outcome",
+    "Task",
+    "build",
+]

@@ -17,7 +17,7 @@ from dualjudge.tasks.task import Outcome, Task
 
 class CriteriaTask(Task):
     def run(self, cfg: DictConfig) -> Outcome:
-        experiment = Experiment.of(cfg)
+        experiment = Experiment.of(cfg, "criteria")
         setup, evaluator, mode = experiment.setup, experiment.evaluator, experiment.evaluator.mode
         if not isinstance(mode, PerCategory) or mode.criteria_config:
             raise InputError("task=criteria needs mode=category, with no mode.criteria_config.")

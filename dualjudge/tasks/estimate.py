@@ -1,5 +1,6 @@
 """`task=estimate`: the calls, tokens and cost that a run would still take, with no call."""
 
+import math
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import replace
 
@@ -45,11 +46,18 @@ def _of_judging(cfg: DictConfig) -> None:
         mode = build(cfg, "mode", Mode)  # A fresh one, since a mode may keep what it was told.
         if isinstance(mode, PerCategory):
             mode.rubrics.update(saved_rubrics(plan.folder))
-        evaluator = replace(experiment.evaluator_on(stage.stand_in(provider)), mode=mode)
+        evaluator = replace(
+            experiment.evaluator_on(stage.stand_in(provider)),
+            mode=mode,
+            adaptive_margin=math.inf if stage.extreme.most else 0,
+        )
         await evaluator.prepare(experiment.peers)
         return evaluator.judge
 
-    varies = "from 3 criteria with no regeneration to 7 with two; second asks come on top."
+    varies = "from 3 criteria with no regeneration to 7 with two"
+    if experiment.evaluator.orders == "adaptive":
+        varies += ", and from no close pair to all"
+    varies += "; second asks come on top."
     _estimate(plan, [provider], waiting, len(experiment.sample), set_up, "pair", varies)
 
 

@@ -9,7 +9,6 @@ from typing import Any
 from omegaconf import DictConfig
 
 from dualjudge.data import Pair, spread_sample
-from dualjudge.errors import InputError
 from dualjudge.judging import (
     Aggregator,
     Evaluator,
@@ -39,12 +38,10 @@ class Experiment:
     """On the bare provider. A task works with `evaluator_on` one that is equipped."""
 
     @classmethod
-    def of(cls, cfg: DictConfig) -> "Experiment":
+    def of(cls, cfg: DictConfig, task: str = "judge") -> "Experiment":
         """Whatever can be found wrong with no call is found here, the cheapest checks first."""
-        setup = Setup.of(cfg)
+        setup = Setup.of(cfg, task)
         settings = setup.settings
-        if settings.detect.pack:
-            raise InputError("detect.pack goes with task=detect. Add that too.")
         scales = build(cfg, "scale", Scales)
         mode = build(cfg, "mode", Mode)
         method = build(cfg, "method", Method)
@@ -55,8 +52,19 @@ class Experiment:
             for pair in pairs:
                 mode.rubric_of(pair.category)  # Raises where a criteria file lacks the category.
         steps = Steps(setup.provider, scales, prompts)
-        evaluator = Evaluator(steps, mode, method, aggregator, settings.orders, settings.seed)
-        return cls(setup, pairs, evaluator)
+        evaluator = Evaluator(
+            steps,
+            mode,
+            method,
+            aggregator,
+            settings.orders,
+            settings.seed,
+            settings.adaptive_margin,
+            settings.reference,
+        )
+        experiment = cls(setup, pairs, evaluator)
+        evaluator.check(experiment.sample)
+        return experiment
 
     @cached_property
     def sample(self) -> list[Pair]:
@@ -77,6 +85,11 @@ class Experiment:
 
         log = RecordLog(folder.path / "records.jsonl", Record)
         follow_data(log.records, self.pairs, shared_under)
+        if self.evaluator.reference == "column":
+            for pair in self.pairs:
+                record = log.records.get(pair.id)
+                if record and record.reference and record.reference.text != pair.reference:
+                    del log.records[pair.id]
         return log
 
     def verdict_run(self) -> RunPlan:
@@ -86,7 +99,10 @@ class Experiment:
             "scale": {"scoring": str(scales.scoring), "comparison": str(scales.comparison)},
             "aggregator": self._described("aggregator", evaluator.aggregator),
             "orders": evaluator.orders,
+            "reference": evaluator.reference,
         }
+        if evaluator.orders == "adaptive":
+            settings["adaptive_margin"] = evaluator.adaptive_margin
         parts = map(name_of, (evaluator.mode, evaluator.method, evaluator.aggregator))
         return self._plan(settings, f"s{scales.scoring.top}c{scales.comparison.top}", *parts)
 
@@ -96,8 +112,7 @@ class Experiment:
 
     def _plan(self, fingerprinted: Mapping[str, object], *parts: str) -> RunPlan:
         name = (self.setup.source.name, PurePath(self.setup.provider.model).name, *parts)
-        config = {key: value for key, value in self.setup.config.items() if key != "detect"}
-        return RunPlan(self.setup.settings, config, name, fingerprinted)
+        return self.setup.plan(name, fingerprinted)
 
     def _rubric_settings(self) -> dict[str, object]:
         """All that can change a rubric."""

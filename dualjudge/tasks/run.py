@@ -40,6 +40,7 @@ _DEMONSTRATION = (
 class RunPlan:
     """Which run a command is. Making one writes nothing."""
 
+    task: str
     settings: Settings
     config: Mapping[str, Any]
     name: Sequence[str]
@@ -126,13 +127,16 @@ class Run:
         table: Sequence[Mapping[str, object]],
         complete: bool,
         advice: str = "",
+        if_incomplete: str = "The same command tries again what failed, and only that.",
     ) -> Outcome:
         """Write `figures` to `results.json`, show the run, and only then track it."""
         terminal, meter = self.terminal, self.account.meter
         self.ledger.close()
-        self.folder.write_results(figures, meter)
+        which = {"task": self.plan.task, "settings": without_secrets(self.plan.fingerprinted)}
+        self.folder.write_results({**which, **figures}, meter)
         show(terminal)
-        terminal.fact("Calls", wording.usage(meter.usage))
+        if self.providers:
+            terminal.fact("Calls", wording.usage(meter.usage))
         if spend := wording.spend(meter, self.plan.settings.max_cost):
             terminal.fact("Spend", spend)
         terminal.fact("Files", str(self.folder.path))
@@ -146,7 +150,7 @@ class Run:
                 "yellow" if isinstance(self._stop, OverBudget) else "red",
             )
         elif not complete:
-            terminal.say("The same command tries again what failed, and only that.", "yellow")
+            terminal.say(if_incomplete, "yellow")
         elif advice:
             terminal.say(advice, wrap=False)
         elif any(isinstance(p, Local) and "SmolLM" in p.model for p in self.providers):

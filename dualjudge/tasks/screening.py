@@ -15,8 +15,6 @@ from dualjudge.runs import RecordLog, follow_data
 from dualjudge.tasks.run import RunPlan
 from dualjudge.tasks.setup import Setup
 
-_FOR_PAIRS_ALONE = ("scale", "mode", "method", "aggregator", "orders", "prompts")
-
 
 @dataclass(frozen=True)
 class Screening:
@@ -29,7 +27,7 @@ class Screening:
 
     @classmethod
     def of(cls, cfg: DictConfig, *, with_keys: bool = True) -> "Screening":
-        setup = Setup.of(cfg)
+        setup = Setup.of(cfg, "detect")
         detect, source = setup.settings.detect, setup.source
         pack = read_pack(
             detect.pack or BUILT_IN, threshold=detect.threshold, on_error=detect.on_error
@@ -60,8 +58,7 @@ class Screening:
         }
         models = dict.fromkeys(PurePath(judge.model).name for judge in self.judges.values())
         name = filter(None, (setup.source.name, "+".join(models), "detect", self.pack.id))
-        config = {key: value for key, value in setup.config.items() if key not in _FOR_PAIRS_ALONE}
-        return RunPlan(setup.settings, config, tuple(name), fingerprinted)
+        return setup.plan(tuple(name), fingerprinted)
 
     def inspector(self, equip: Callable[[Provider], Provider]) -> Inspector:
         """Repeats are this run's own: no other run's cached replies serve, and its own resume."""

@@ -11,11 +11,12 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from pydantic import BaseModel, Field, StrictInt, ValidationError, field_validator
 
+from dualjudge.analysis.calibration import MIN_LABELS
 from dualjudge.arguments import ONE_OR_MORE, UserPath, is_secret
 from dualjudge.detectors import OnError, Threshold
 from dualjudge.detectors.inspector import MAX_REPEATS
 from dualjudge.errors import InputError, explain
-from dualjudge.judging import Orders
+from dualjudge.judging import ADAPTIVE_MARGIN, Orders, References
 
 T = TypeVar("T")
 
@@ -36,6 +37,17 @@ class DetectSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_s
     split_pairs: bool = False
 
 
+class CalibrateSettings(BaseModel, frozen=True, extra="forbid"):
+    """The keys under `calibrate`."""
+
+    judges: Annotated[list[UserPath], ONE_OR_MORE] | None = None
+    max_labels: Annotated[StrictInt, Field(ge=MIN_LABELS)] | None = None
+    picked: Annotated[list[UserPath], ONE_OR_MORE] | None = None
+    panel: UserPath | None = None
+    shared_only: bool = False
+    label_next: Annotated[StrictInt, Field(ge=0)] = 20
+
+
 class Settings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
     """The top-level keys."""
 
@@ -43,10 +55,13 @@ class Settings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=Tru
     output_dir: UserPath
     seed: StrictInt
     orders: Orders
+    adaptive_margin: Annotated[float, Field(ge=0, le=1, strict=True)] = ADAPTIVE_MARGIN
+    reference: References = "none"
     cache: bool
     max_cost: Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)] | None
     prompts: UserPath | None
     detect: DetectSettings = DetectSettings()
+    calibrate: CalibrateSettings = CalibrateSettings()
 
     @field_validator("project")
     @classmethod

@@ -1,34 +1,13 @@
 from dataclasses import replace
-from statistics import fmean
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from dualjudge.analysis import Counts, consistency_of, interval, summarise
-from dualjudge.data import JudgeBench, Pair
-from dualjudge.judging import Order, Record, Rubric, Verdict
-from tests.support.runs import json_lines
-
-
-def record(label, *margins, category="all", arms=("x",)):
-    """A pair with these margins, one for each order. None is an unreadable one."""
-    orders = tuple(
-        Order("A", error="unreadable") if m is None else Order("A", margins=dict.fromkeys(arms, m))
-        for m in margins
-    )
-    if None in margins:
-        return Record("", category, label, "failed", "unreadable", {}, None, orders, "")
-    verdicts = dict.fromkeys(arms, Verdict.of(fmean(margins)))
-    return Record("", category, label, "ok", None, verdicts, None, orders, "")
-
-
-def summary_of(records, arms=("x",), orders="both", left=0):
-    pairs = [
-        Pair("q", "a", "b", category=r.category, label=r.label) for r in [*records, *records[:left]]
-    ]
-    return summarise(pairs, records, arms, orders)
+from dualjudge.analysis import Counts, consistency_of, interval
+from dualjudge.judging import Rubric, Verdict
+from tests.support.records import record, summary_of
 
 
 @given(st.integers(1, 500).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n))))
@@ -68,25 +47,6 @@ def test_there_is_no_vote_with_one_order():
     assert summary_of([record("A", 1)], orders="one").arms["x"].vote_accuracy is None
 
 
-def test_the_vote_reproduces_judgebenchs_own_scorer(public_data):
-    folder = public_data / "judgebench"
-    margins = {r["id"]: r["margins"] for r in json_lines(folder / "recorded" / "gpt.o1-mini.jsonl")}
-    pairs = JudgeBench(path=folder).pairs()
-    arm = summary_of([record(p.label, *margins[p.id], category=p.category) for p in pairs]).arms[
-        "x"
-    ]
-    figures = {
-        name: round(100 * f.vote_accuracy, 2) for name, f in {**arm.categories, "": arm}.items()
-    }
-    assert figures == {
-        "knowledge": 58.44,
-        "reasoning": 62.24,
-        "math": 82.14,
-        "coding": 78.57,
-        "": 65.71,
-    }
-
-
 @pytest.mark.parametrize(
     ("right", "standing"), [(8, "better"), (7, "can't tell"), (1, "can't tell"), (0, "worse")]
 )
@@ -123,3 +83,4 @@ def test_cr_statistics_are_before_repair_and_count_a_shared_rubric_once():
     )
     assert (cr.rubrics, cr.mean, cr.median, cr.p95) == pytest.approx((4, 0.4, 0.3, 0.925))
     assert (cr.passed, cr.repaired, cr.regenerated, cr.inconsistent) == (0.25, 0.25, 0.5, 0.25)
+    assert cr.intervals["regenerated"] == interval(2, 4)

@@ -146,3 +146,7 @@ def test_a_pack_runs_on_it(command):
     result = command("task=detect", "detect.pack=safety", "data.max_samples=2", *settings)
     assert (result.status, result.results["counts"]["scored"]) == (0, 2)
     assert "is a demonstration" in result.out
+
+
+def test_it_answers_a_question_in_its_own_words():
+    assert "Paris" in reply("What is the capital of France?", None).text

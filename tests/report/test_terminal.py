@@ -13,7 +13,7 @@ def test_few_pairs_cannot_be_told_from_chance(run):
     assert "right on 4 of 4 labelled pairs, which can't be told from chance" in result.out
     assert has_row(result.out, "dual", "100.0%", "39.8% to 100.0%", "can't tell", "2 / 2 / 0")
     assert has_row(result.out, "y", "2/2", *["100.0%"] * 4, "15.8% to 100.0%")
-    assert "4 rubrics: 100% passed, 0% repaired, 0% regenerated" in result.out
+    assert "4 rubrics: 100.0% (39.8% to 100.0%) passed, 0 repaired, 0 regenerated" in result.out
     assert "24 answered by the judge, 0 by the cache" in result.out
     assert "2,400 tokens in, 240 out; cost unknown" in result.out
     assert "4/4" in result.err, "the progress bar"

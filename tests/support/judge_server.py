@@ -72,7 +72,7 @@ class Call:
             return "direct" if self.block("criteria") is None else "comparison"
         if self.block("comparisons") or self.block("first_criterion"):
             return "weights"
-        return "criteria"
+        return "solution" if "in plain text" in self.prompt else "criteria"
 
     @property
     def is_correction(self):
@@ -106,6 +106,8 @@ def honest_answer(call):
 
     if call.step == "detect":
         return f"SCORE: {(10 - quality(call.block('response'))) / 10} REASON: It is so."
+    if call.step == "solution":
+        return f"My answer to: {call.block('question')}"
     if call.step == "criteria":
         return {
             "criteria": [{"name": n, "description": f"It has {n.lower()}."} for n in IMPORTANCE]

@@ -25,7 +25,8 @@ OPTIONS = {
     "method": ["batch", "sequential"],
     "aggregator": ["dual", "fuzzy", "crisp", "direct"],
     "tracking": ["none", "mlflow"],
-    "orders": ["both", "one"],
+    "orders": ["both", "one", "adaptive"],
+    "reference": ["none", "solve"],
 }
 # These are refused with a message, which test_cli.py checks.
 REFUSED = [{"task=criteria", "mode=per_sample"}, {"task=criteria", "aggregator=direct"}]
@@ -73,7 +74,8 @@ def test_the_list_of_options_is_whole():
     on_disk = {(path.parent.name, path.stem) for path in CONF.glob("*/*.yaml")}
     listed = {(group, option) for group, options in OPTIONS.items() for option in options}
     assert {(group, option) for group, option in on_disk if group != "experiment"} - listed == {
-        ("task", "detect")  # It has other options, which test_detect.py covers.
+        ("task", name)
+        for name in ("detect", "calibrate")  # They have other options and tests.
     }
 
 
@@ -118,10 +120,15 @@ def test_options_work_together(command, settings_for, request, choices):
     rubrics = categories if shared else pairs * uses_rubric
     orders = 2 if chosen["orders"] == "both" else 1
     calls = rubrics * (2 if chosen["method"] == "batch" else 4)
-    calls += pairs * orders * (uses_rubric + uses_direct)
+    steps = uses_rubric + uses_direct
+    calls += pairs * (orders * steps + (chosen["reference"] == "solve"))
+    second_orders = range(pairs + 1 if chosen["orders"] == "adaptive" else 1)
     if estimate:
-        assert re.search(rf"^calls +{calls} ", result.out, re.M)
+        least = int(re.search(r"^calls +(\d+) ", result.out, re.M)[1])
+        assert least in [calls + steps * count for count in second_orders]
         return
+    if pairs and chosen["orders"] == "adaptive":
+        calls += steps * sum(len(record["orders"]) - 1 for record in result.records.values())
     criteria = result.folder / "criteria_config.json"
     assert criteria.exists() == shared
     if shared:

@@ -13,7 +13,7 @@ from pydantic import Field, StringConstraints
 from pydantic.dataclasses import dataclass
 
 from dualjudge.arguments import CHECKED, attributes
-from dualjudge.errors import InputError, JudgeError
+from dualjudge.errors import InputError
 from dualjudge.llm.provider import SCORE, Price, Provider, Reply, Request
 from dualjudge.text import digest
 
@@ -69,11 +69,12 @@ class Local(Provider):
         from dualjudge.llm.embedded.decoding import write_reply
         from dualjudge.llm.embedded.grammar import Grammar
         from dualjudge.llm.embedded.model import load
+        from dualjudge.llm.embedded.prose import write_answer
         from dualjudge.llm.embedded.scoring import write_score
 
-        if request.schema is None:
-            raise JudgeError("the embedded judge answers only requests that carry a schema")
         model = load(self.model, self.device, self.dtype)
+        if request.schema is None:
+            return write_answer(model, request.prompt, cancelled)
         if request.schema == SCORE:
             return write_score(model, request.prompt, self.reason_words, cancelled)
         grammar = Grammar(request.schema, self.reason_words, self.max_criteria)

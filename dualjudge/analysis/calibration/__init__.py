@@ -1,0 +1,26 @@
+"""Combining judges that have seen the same pairs, by means of a few labels."""
+
+from dualjudge.analysis.calibration.baselines import Baseline
+from dualjudge.analysis.calibration.figures import Calibration, Coverage, calibration_of
+from dualjudge.analysis.calibration.forecast import MIN_LABELS, PANEL, Forecast, forecast
+from dualjudge.analysis.calibration.panel import Member, Panel
+from dualjudge.analysis.calibration.panelists import Opinion, Panelist, pairs_seen
+from dualjudge.analysis.calibration.win_rate import WinRate, corrected_win_rate
+
+__all__ = [
+    "MIN_LABELS",
+    "PANEL",
+    "Baseline",
+    "Calibration",
+    "Coverage",
+    "Forecast",
+    "Member",
+    "Opinion",
+    "Panel",
+    "Panelist",
+    "WinRate",
+    "calibration_of",
+    "corrected_win_rate",
+    "forecast",
+    "pairs_seen",
+]

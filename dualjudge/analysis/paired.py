@@ -1,0 +1,64 @@
+"""Differences between two things that were measured on the same pairs."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from scipy.special import bdtr
+
+from dualjudge.analysis.intervals import Interval, Standing, Z
+from dualjudge.judging import Record
+
+SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Difference:
+    pairs: int
+    ahead: int
+    """The pairs on which the first did better. With `behind`, they are all the evidence."""
+    behind: int
+    difference: float
+    interval: Interval
+    p_value: float
+    """Of the exact two-sided sign test, which for right and wrong is McNemar's."""
+    standing: Standing
+
+
+def difference_of(leads: Iterable[float]) -> Difference | None:
+    """From the first one's lead on each pair, from -1 to 1.
+
+    The interval is Bonett and Price's. It adds one pair each way, so that two which never differed
+    on a few pairs are not taken for equal.
+    """
+    values = list(leads)
+    if not values:
+        return None
+    ahead, behind = sum(value > 0 for value in values), sum(value < 0 for value in values)
+    padded = len(values) + 2
+    centre = math.fsum(values) / padded
+    variance = (math.fsum(value**2 for value in values) + 2) / padded - centre**2
+    reach = Z * math.sqrt(variance / padded)
+    p_value = min(1.0, 2 * float(bdtr(min(ahead, behind), ahead + behind, 0.5)))
+    return Difference(
+        pairs=len(values),
+        ahead=ahead,
+        behind=behind,
+        difference=math.fsum(values) / len(values),
+        interval=(max(-1.0, centre - reach), min(1.0, centre + reach)),
+        p_value=p_value,
+        standing=standing_at(p_value, ahead > behind),
+    )
+
+
+def standing_at(p_value: float, ahead: bool) -> Standing:
+    return "can't tell" if p_value >= SIGNIFICANCE else "better" if ahead else "worse"
+
+
+def accuracy_difference(records: Iterable[Record], one: str, other: str) -> Difference | None:
+    """The arm `one` less the arm `other`, on the labelled pairs that both scored."""
+    return difference_of(
+        (r.verdicts[one].winner == r.label) - (r.verdicts[other].winner == r.label)
+        for r in records
+        if r.label and one in r.verdicts and other in r.verdicts
+    )

@@ -1,0 +1,78 @@
+"""The judges that `task=calibrate` is given, and the panel that it saves."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import fmean
+
+from pydantic import TypeAdapter, ValidationError
+
+from dualjudge.analysis.calibration import PANEL, Opinion, Panel, Panelist
+from dualjudge.data.recorded import Recorded, read_recorded
+from dualjudge.errors import InputError, explain
+from dualjudge.judging import Orders, Record, Side
+from dualjudge.runs.stored import StoredRun
+from dualjudge.text import digest, read_text
+
+PANEL_FILE = "panel.json"
+
+_SIDES: tuple[Side, ...] = ("A", "B")
+
+
+def read_judges(paths: Sequence[Path]) -> list[Panelist]:
+    """One for each file of recorded verdicts, and one for each arm of each run folder."""
+    judges = [judge for path in paths for judge in _judges_at(path)]
+    name, count = Counter([PANEL, *(judge.name for judge in judges)]).most_common(1)[0]
+    if count > 1:
+        raise InputError(
+            f"calibrate.judges: two arms would be named {name!r}. Leave one out, or rename it."
+        )
+    return judges
+
+
+def read_panel(path: Path) -> Panel:
+    """From its file, or the folder of the run that saved it."""
+    file = path / PANEL_FILE if path.is_dir() else path
+    try:
+        return TypeAdapter(Panel).validate_json(read_text(file))
+    except ValidationError as error:
+        raise InputError(f"{file} is not a saved panel: {explain(error)}.") from None
+
+
+def _judges_at(path: Path) -> Iterator[Panelist]:
+    if path.name in ("records.jsonl", "results.json") and path.with_name("config.yaml").exists():
+        path = path.parent
+    if not path.is_dir():
+        recorded = read_recorded(path)
+        counts = {len(r.margins) if r.ordered else 2 for r in recorded.values()}
+        orders: Orders = "both" if counts == {2} else "one" if counts == {1} else "adaptive"
+        opinions = {id_: _recorded(said, orders) for id_, said in recorded.items()}
+        yield Panelist(path.stem, opinions, orders)
+        return
+    run = StoredRun.at(path)
+    if run.task != "judge":
+        raise InputError(f"calibrate.judges: {path} is not a run of task=judge.")
+    if not run.records:
+        raise InputError(f"calibrate.judges: {path} has judged no pair.")
+    method = digest({k: v for k, v in run.settings.items() if k not in ("data", "seed")})[:16]
+    for arm in run.arms:
+        opinions = {id_: _judged(record, arm) for id_, record in run.records.items()}
+        yield Panelist(f"{run.name}/{arm}", opinions, run.settings["orders"], f"{method}/{arm}")
+
+
+def _recorded(said: Recorded, orders: Orders) -> Opinion:
+    """Where only some pairs have a second order, those may be the close ones, and tell no bias."""
+    readable = {side: m for side, m in zip(_SIDES, said.margins, strict=False) if m is not None}
+    margin = fmean(readable.values()) if len(readable) == len(said.margins) else None
+    return Opinion(margin, readable if said.ordered and orders == "both" else {})
+
+
+def _judged(record: Record, arm: str) -> Opinion:
+    verdict = record.verdicts.get(arm)
+    orders = record.orders if record.audited else ()
+    return Opinion(
+        verdict.margin if verdict else None,
+        {order.first: order.margins[arm] for order in orders if arm in order.margins},
+        record.category,
+        record.text_hash,
+    )

@@ -1,0 +1,45 @@
+"""Reading back a run that has ended."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from dualjudge.errors import InputError
+from dualjudge.judging import Record
+from dualjudge.runs.folder import RunFolder
+from dualjudge.runs.record_log import RecordLog
+
+
+@dataclass(frozen=True)
+class _Results:
+    task: str = ""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    arms: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    path: Path
+    task: str
+    settings: Mapping[str, Any]
+    """Those of its fingerprint."""
+    arms: tuple[str, ...]
+
+    @classmethod
+    def at(cls, path: Path) -> "StoredRun":
+        folder = RunFolder(path)
+        folder.check_format()
+        results = folder.read_json("results.json", _Results)
+        if results is None:
+            raise InputError(f"{path} has no results.json: it is not a run that has ended.")
+        return cls(path, results.task, results.settings, tuple(results.arms))
+
+    @property
+    def name(self) -> str:
+        return self.path.resolve().name
+
+    @cached_property
+    def records(self) -> Mapping[str, Record]:
+        return RecordLog(self.path / "records.jsonl", Record).records

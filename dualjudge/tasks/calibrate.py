@@ -1,0 +1,126 @@
+"""`task=calibrate`: combine judges that saw the same pairs, and correct their win rate."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from dualjudge.analysis.calibration import Forecast, calibration_of, forecast, pairs_seen
+from dualjudge.data import Winner, spread_sample
+from dualjudge.data.recorded import read_labels
+from dualjudge.errors import InputError
+from dualjudge.judging import Record
+from dualjudge.report import (
+    Terminal,
+    calibration_metrics,
+    labels_csv,
+    records_table,
+    show_calibration,
+    verdicts_csv,
+)
+from dualjudge.runs import RecordLog, RunFolder
+from dualjudge.runs.panel_files import PANEL_FILE, read_judges, read_panel
+from dualjudge.tasks.run import RunPlan, start
+from dualjudge.tasks.setup import Setup
+from dualjudge.tasks.task import Outcome, Task
+from dualjudge.text import counted, digest
+
+_LABEL_NEXT = "label_next.csv"
+
+
+class CalibrateTask(Task):
+    """It makes no call, so each invocation works everything out afresh."""
+
+    def run(self, cfg: DictConfig) -> Outcome:
+        setup = Setup.of(cfg, "calibrate")
+        found = _forecast(setup)
+        records = found.records()
+        summary, calibration, win_rate = calibration_of(found, records)
+        with start(_plan(setup, found), [], setup.tracker) as run:
+            log = RecordLog.anew(run.folder.path / "records.jsonl", Record, records)
+            run.folder.write("verdicts.csv", verdicts_csv(found.pairs, log.records))
+            run.folder.write_json(PANEL_FILE, found.panel)
+            suggested = _suggest(run.folder, found, setup.settings.calibrate.label_next)
+
+            def show(terminal: Terminal) -> None:
+                show_calibration(terminal, found, summary, calibration, win_rate)
+                terminal.listed("Next", suggested)
+
+            return run.finish(
+                figures={**vars(summary), "panel": calibration, "corrected_win_rate": win_rate},
+                show=show,
+                metrics=calibration_metrics(summary, calibration, win_rate),
+                table=records_table(records, list(summary.arms)),
+                complete=not summary.counts.failed,
+                if_incomplete="Run the judges again on the pairs that they all failed.",
+            )
+
+
+def _forecast(setup: Setup) -> Forecast:
+    settings, seed = setup.settings.calibrate, setup.settings.seed
+    if not settings.judges:
+        raise InputError(
+            "task=calibrate needs calibrate.judges=[PATH,...]: run folders, or files of verdicts."
+        )
+    if settings.panel and settings.picked:
+        raise InputError("calibrate.picked teaches a new panel. Leave out calibrate.panel.")
+    judges = read_judges(settings.judges)
+    data = setup.some(list(setup.source.pairs(seed)), "pairs")
+    pairs = pairs_seen(judges, data, shared_only=settings.shared_only)
+    ids = {pair.id for pair in pairs}
+    return forecast(
+        spread_sample(pairs, setup.source.max_samples, seed),
+        judges,
+        seed=seed,
+        max_labels=settings.max_labels,
+        picked={k: v for path in settings.picked or () for k, v in _picked(path, ids).items()},
+        panel=read_panel(settings.panel) if settings.panel else None,
+    )
+
+
+def _picked(path: Path, ids: set[str]) -> dict[str, Winner]:
+    labels = read_labels(path)
+    if not labels:
+        raise InputError(f"calibrate.picked: no row of {path} has a label.")
+    if unknown := sorted(labels.keys() - ids):
+        raise InputError(f"calibrate.picked: the judges saw no pair {unknown[0]!r} of {path}.")
+    return labels
+
+
+def _plan(setup: Setup, found: Forecast) -> RunPlan:
+    settings = setup.settings.calibrate
+    fingerprinted = {
+        "data": setup.source.identity(),
+        "calibrate": {
+            "judges": [str(path.resolve()) for path in settings.judges or ()],
+            "picked": [str(path.resolve()) for path in settings.picked or ()],
+            "panel": settings.panel and digest(asdict(found.panel))[:16],
+            "max_labels": settings.max_labels,
+            "shared_only": settings.shared_only,
+        },
+        "seed": setup.settings.seed,
+    }
+    name = (setup.source.name, "calibrate", counted(len(found.judges), "judge"))
+    return setup.plan(name, fingerprinted)
+
+
+def _suggest(folder: RunFolder, found: Forecast, count: int) -> list[str]:
+    """Write the pairs to label next, and say so. A file that holds a person's work is kept."""
+    path = folder.path / _LABEL_NEXT
+    how = "Pass it as calibrate.picked. Keep its labels out of the data: they are not random."
+    try:
+        edited = path.exists() and bool(read_labels(path))
+    except InputError:
+        edited = True
+    if edited:
+        return [f"{_LABEL_NEXT} was edited, and is left alone.", how]
+    doubtful = found.most_doubtful(count)
+    if not doubtful:
+        path.unlink(missing_ok=True)
+        return []
+    folder.write(_LABEL_NEXT, labels_csv(doubtful))
+    pairs = counted(len(doubtful), "pair")
+    return [
+        f"To teach the panel, label the {pairs} that it is least sure of, in {_LABEL_NEXT}.",
+        how,
+    ]

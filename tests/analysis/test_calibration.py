@@ -1,0 +1,144 @@
+from dataclasses import replace
+from statistics import fmean
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from dualjudge.analysis.calibration import (
+    Opinion,
+    Panelist,
+    calibration_of,
+    corrected_win_rate,
+    forecast,
+)
+from dualjudge.data import Pair
+
+
+def world(count=200, skills=(1.0, 0.5, 0.0), seed=0):
+    """Pairs, and judges whose margins are their skill plus noise."""
+    rng = np.random.default_rng(seed)
+    sides = rng.choice([1, -1], count)
+    pairs = [Pair(f"q{i}", "a", "b", f"p{i}", label="AB"[int(s < 0)]) for i, s in enumerate(sides)]
+    margins = [skill * sides + rng.normal(size=count) for skill in skills]
+    return pairs, [judge(f"j{n}", said) for n, said in enumerate(margins)]
+
+
+def judge(name, margins):
+    return Panelist(name, {f"p{i}": Opinion(float(m)) for i, m in enumerate(margins)})
+
+
+def scaled(one, factor):
+    return judge(one.name, [factor * opinion.margin for opinion in one.opinions.values()])
+
+
+def figures(*arguments, **options):
+    found = forecast(*arguments, **options)
+    return calibration_of(found, found.records())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_swapping_a_and_b_on_any_pairs_gives_them_the_opposite_verdict(seed):
+    pairs, judges = world(seed=seed)
+    signs = np.random.default_rng(seed + 9).choice([1, -1], len(pairs))
+    swapped = [
+        p if sign > 0 else replace(p, label="AB"[p.label == "A"])
+        for p, sign in zip(pairs, signs, strict=True)
+    ]
+    mirrored = [judge(j.name, signs * [o.margin for o in j.opinions.values()]) for j in judges]
+    one, other = (forecast(*w, max_labels=60) for w in ((pairs, judges), (swapped, mirrored)))
+    assert signs * (one.probabilities - 0.5) == pytest.approx(other.probabilities - 0.5)
+
+
+def test_neither_a_judges_units_nor_the_order_of_pairs_and_judges_matters():
+    pairs, judges = world()
+    again = forecast(pairs[::-1], [scaled(judges[2], 1e-3), judges[1], scaled(judges[0], 50)])
+    assert again.probabilities[::-1] == pytest.approx(forecast(pairs, judges).probabilities)
+    assert all(abs(v.margin) <= 1 for record in again.records() for v in record.verdicts.values())
+
+
+@pytest.mark.parametrize("place", [0, 7, 29])
+def test_a_pairs_own_label_never_moves_its_probability(place):
+    pairs, judges = world(30)
+    changed = [*pairs]
+    changed[place] = replace(pairs[place], label="AB"[pairs[place].label == "A"])
+    before, after = forecast(pairs, judges).probabilities, forecast(changed, judges).probabilities
+    assert before[place] == after[place]
+    assert (before != after).sum() >= 27
+
+
+def test_many_judges_of_no_skill_make_no_panel_that_looks_good():
+    summary, calibration, _ = figures(*world(60, skills=[0] * 40))
+    assert summary.arms["panel"].against_chance != "better"
+    assert calibration.brier > 0.25
+
+
+def test_a_skilled_judge_weighs_most_and_the_surest_pairs_are_the_safest():
+    summary, calibration, _ = figures(*world(600), max_labels=200)
+    assert list(calibration.weights.values()) == sorted(calibration.weights.values(), reverse=True)
+    assert (calibration.best_judge, calibration.labels.used) == ("j0", 200)
+    half, whole = calibration.coverage[4], calibration.coverage[-1]
+    assert (half.share, half.accuracy.total) == (0.5, 300)
+    assert half.accuracy.rate > 0.95 > whole.accuracy.rate == summary.arms["panel"].accuracy
+
+
+def test_baselines_by_hand():
+    pairs = [Pair(f"q{i}", "a", "b", f"p{i}", label="A") for i in range(40)]
+    judges = [
+        judge("shy", [1, 1, 0, 0] * 10),
+        judge("bold", [-9, 9, 9, -9] * 10),
+        judge("wrong", [-1, -1, -1, -1] * 10),
+    ]
+    assert {name: b.accuracy for name, b in figures(pairs, judges)[1].baselines.items()} == {
+        "shy, ties broken by bold": 0.75,
+        "shy, ties broken by wrong": 0.5,
+        "the average": 0.25,
+        "the majority": 0.25,
+    }
+
+
+def test_picked_labels_teach_the_panel_and_enter_no_figure():
+    whole, judges = world()
+    pairs = [p if i < 40 else replace(p, label=None) for i, p in enumerate(whole)]
+    first = forecast(pairs, judges)
+    doubtful = first.most_doubtful(20)
+    doubt = dict(zip(pairs, abs(first.probabilities - 0.5), strict=True))
+    assert set(doubtful) == set(sorted(pairs[40:], key=doubt.get)[:20])
+
+    second = forecast(pairs, judges, picked=dict.fromkeys((p.id for p in doubtful), "A"))
+    summary, _, win_rate = calibration_of(second, second.records())
+    assert len(second.panel.fitted_on) == 60
+    assert win_rate.labels_alone == first.win_rate().labels_alone
+    assert summary.arms["panel"].labelled == 40
+    assert not set(second.most_doubtful(200)) & set(doubtful)
+
+
+@pytest.mark.parametrize(
+    ("truth", "labels", "skill", "lean", "narrower_by"),
+    [
+        (0.55, 100, 1.5, 0, 0.3),
+        (0.3, 100, 1.5, 2, 0.05),  # The judge favours A by far.
+        (0.9, 20, 3, -1, 0),
+        (0.5, 20, 0, 0, 0),
+        (0.97, 50, 1, 0, 0),
+    ],
+)
+def test_the_corrected_win_rate_covers_the_truth_and_is_never_much_wider(
+    truth, labels, skill, lean, narrower_by
+):
+    rng, found = np.random.default_rng(0), []
+    for _ in range(500):
+        a_wins = rng.random(2000) < truth
+        predicted = expit(2 * (skill * (2 * a_wins - 1) + lean + rng.normal(size=2000)))
+        found.append(corrected_win_rate(predicted, dict(enumerate(a_wins[:labels].tolist()))))
+    assert fmean(w.interval[0] <= truth <= w.interval[1] for w in found) >= 0.93
+    assert fmean(w.estimate for w in found) == pytest.approx(truth, abs=0.015)
+    corrected = fmean(w.interval[1] - w.interval[0] for w in found)
+    alone = fmean(w.labels_alone.interval[1] - w.labels_alone.interval[0] for w in found)
+    assert corrected < (1.01 - narrower_by) * alone
+
+
+def test_with_every_pair_labelled_there_is_nothing_to_correct():
+    win_rate = forecast(*world()).win_rate()
+    assert win_rate.estimate == pytest.approx(win_rate.labels_alone.rate)
+    assert win_rate.interval == pytest.approx(win_rate.labels_alone.interval)
