@@ -29,7 +29,8 @@ def difference_of(leads: Iterable[float]) -> Difference | None:
     """From the first one's lead on each pair, from -1 to 1.
 
     The interval is Bonett and Price's. It adds one pair each way, so that two which never differed
-    on a few pairs are not taken for equal.
+    on a few pairs are not taken for equal. It is approximate and the test is exact, so it is
+    stretched to zero where the test can't tell.
     """
     values = list(leads)
     if not values:
@@ -40,19 +41,18 @@ def difference_of(leads: Iterable[float]) -> Difference | None:
     variance = (math.fsum(value**2 for value in values) + 2) / padded - centre**2
     reach = Z * math.sqrt(variance / padded)
     p_value = min(1.0, 2 * float(bdtr(min(ahead, behind), ahead + behind, 0.5)))
+    low, high = max(-1.0, centre - reach), min(1.0, centre + reach)
+    if p_value >= SIGNIFICANCE:
+        low, high = min(low, 0.0), max(high, 0.0)
     return Difference(
         pairs=len(values),
         ahead=ahead,
         behind=behind,
         difference=math.fsum(values) / len(values),
-        interval=(max(-1.0, centre - reach), min(1.0, centre + reach)),
+        interval=(low, high),
         p_value=p_value,
-        standing=standing_at(p_value, ahead > behind),
+        standing="better" if low > 0 else "worse" if high < 0 else "can't tell",
     )
-
-
-def standing_at(p_value: float, ahead: bool) -> Standing:
-    return "can't tell" if p_value >= SIGNIFICANCE else "better" if ahead else "worse"
 
 
 def accuracy_difference(records: Iterable[Record], one: str, other: str) -> Difference | None:

@@ -23,7 +23,7 @@ def biases(summary: Summary) -> Iterator[str]:
         pairs = counted(flips.total, "audited pair" if flips.total < arm.scored else "pair")
         yield f"{name} flips with the order on {measured(flips.rate, flips.interval)} of {pairs}"
         found = {"better": "a bias to the first", "worse": "a bias to the second"}
-        leaning = found.get(first.against_half, "can't be told from half")
+        leaning = found.get(first.against_half, "no clear bias")
         yield f"the first shown wins {measured(first.rate, first.interval)}: {leaning}"
     elif arm.scored:
         yield "position is unmeasured: no pair was drawn for both orders"
@@ -50,7 +50,7 @@ def _length(bias: Bias) -> str | None:
     if should.total < bias.longer_wins.total:
         wins += f"; where labelled, {percent(should.rate + excess.difference)}"
     found = {"better": "a bias to the longer", "worse": "a bias to the shorter"}
-    leaning = found.get(excess.standing, "can't tell of a bias")
+    leaning = found.get(excess.standing, "no clear bias")
     return f"{wins} and should {measured(should.rate, should.interval)}: {leaning}"
 
 

@@ -32,7 +32,7 @@ def test_position_is_measured_on_scored_pairs_that_got_both_orders_regardless():
 
 @pytest.mark.parametrize(
     ("margins", "words"),
-    [((1, -1), "bias to the first"), ((-1, 1), "bias to the second"), ((1, 1), "told from half")],
+    [((1, -1), "bias to the first"), ((-1, 1), "bias to the second"), ((1, 1), "no clear bias")],
 )
 def test_a_lean_to_either_position_is_named(margins, words):
     assert words in "\n".join(audit.biases(summary_of([record(None, *margins)] * 10)))

@@ -22,6 +22,8 @@ def test_it_is_mcnemars_exact_test_and_swapping_the_two_mirrors_it(ahead, behind
     assert one.p_value == other.p_value == pytest.approx(expected)
     assert one.interval == pytest.approx((-other.interval[1], -other.interval[0]))
     assert one.interval[0] <= one.difference <= one.interval[1]
+    assert (one.standing == "can't tell") == (one.interval[0] <= 0 <= one.interval[1])
+    assert (one.standing == "can't tell") == (expected >= 0.05)
     assert {one.standing, other.standing} in ({"can't tell"}, {"better", "worse"})
 
 
