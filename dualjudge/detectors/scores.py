@@ -1,10 +1,11 @@
 """Reading a detector's reply. One that could mean two things has no score."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from dualjudge.detectors import mentions
+from dualjudge.detectors.mentions import QUOTATION, REASON
 from dualjudge.detectors.verdict_words import score_in_words
 from dualjudge.llm import Reply, Unreadable
 from dualjudge.llm.replies import objects_with, split_reply
@@ -15,8 +16,8 @@ _MOST_SCORES = 100
 _NUMBER = r"(?P<number>[-+\u2212]?(?:\d+,\d{1,2}(?!\d)|\d+\.\d+|\.\d+|\d+)(?:e-?\d+)?)"
 _MARKS = r"""[\s*_`$"'\[({]{0,12}"""
 _SCORE = re.compile(
-    rf"""(?<![a-z])(?<!confidence[ _])(?:score|rating)[*_`"'\s]{{0,6}}
-        (?:\((?P<scale>[^()\n]{{1,40}})\)[*_\s]{{0,6}})?
+    rf"""(?<![a-z])(?<![a-z]-)(?<!confidence[ _])(?:score|rating)[*_`"'\s]{{0,6}}
+        (?:[(\[](?P<scale>[^()\[\]\n]{{1,40}})[)\]][*_\s]{{0,6}})?
         (?P<link>[:=\uff1a>]|[-\u2013\u2014]\s|is:?|should\ be|would\ be|of|)
         {_MARKS}(?:\\boxed\{{)?{_NUMBER}""",
     re.IGNORECASE | re.VERBOSE,
@@ -28,18 +29,31 @@ _LONE_NUMBER = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _LABEL = re.compile(r"(?<![a-z])(?:score|rating)\W{0,4}[:=]", re.IGNORECASE)
-_REASON = re.compile(r"(?<![a-z])(?:reason(?:ing)?|explanation)[*_\s]{0,4}[:=][*_]*", re.IGNORECASE)
-_QUOTATION = re.compile(r'(?<=[^\n])(?:"[^"\n]*"|\u201c[^\u201c\u201d\n]*\u201d)')
 
 # What may follow a number, and change its meaning.
 _CLOSERS = r"[*_`\])}\s]{0,4}"
 _OUT_OF = re.compile(
     rf"{_CLOSERS}\(?(?:/|out of|of|on a (?:scale (?:of|from) )?\d(?:\.0)? ?(?:to|[-\u2013]))"
-    r" ?(?P<top>\d+(?:\.\d+)?)",
+    r" ?(?P<top>\d+(?:\.\d+)?|(?:a )?(?:one|four|five|ten|hundred)\b)",
+    re.IGNORECASE,
+)
+_OVER_ONE = r"(?<![\d.,])(?:[2-9]|1\d|\b(?:four|five|ten|hundred)\b)"
+_OTHER_SCALE = re.compile(
+    rf"scale\D{{0,12}}(?:[01](?:\.0)? ?(?:to|[-\u2013]) ?)?{_OVER_ONE}"
+    rf"|{_OVER_ONE}\d*[- ](?:point )?scale",
     re.IGNORECASE,
 )
 _UP_TO = re.compile(rf" *(?:[-\u2013\u2014~]|to|or|\.\.+) *{_NUMBER}", re.IGNORECASE)
-_SPOILED = re.compile(r"\s?(?:%|percent|\?)|[.,]\d|\.X\b|[a-z](?<![r])", re.IGNORECASE)
+_NEXT_NUMBER = re.compile(
+    rf"(?:\W{{1,6}}(?!reason|explanation|confidence)[^\W\d]+){{0,4}}[^\w(]{{1,6}}?{_NUMBER}"
+    r"(?P<counts>[.)]? ?[^\W_])?",
+    re.IGNORECASE,
+)
+_SPOILED = re.compile(
+    r"\s?(?:%|percent|\?)|[.,]\d|\.X\b|[a-z](?<![r])| (?:means|if|would|stars?|points?)\b",
+    re.IGNORECASE,
+)
+_MORE_DIGITS = re.compile(r"(?! [-\u2013\u2014(]) ?[^\w\s]? ?\d")
 
 
 @dataclass(frozen=True)
@@ -57,12 +71,13 @@ def read_score(reply: Reply) -> Score:
     numbers = len(_SCORE.findall(text)) + len(_LONE_NUMBER.findall(text))
     if len(text) > _LONGEST_REPLY or numbers > _MOST_SCORES:
         raise Unreadable("it is far too long")
-    answers = [found for outer in objects for found in objects_with(["score"], outer)]
-    said = [*map(_from_json, answers), *_labelled(text)]
-    if not said and not _LABEL.search(text):
-        said = [_score(lone, text) for lone in _LONE_NUMBER.finditer(text)]
-        if not said and (value := score_in_words(text)) is not None:
-            return Score(value, " ".join(text.split()))
+    answers = [
+        found
+        for outer, before in zip(objects, around, strict=False)
+        if not (re.search(r"\w", text) and mentions.is_quoted(before))
+        for found in objects_with(["score"], outer)
+    ]
+    said = _in_text(text, [*map(_from_json, answers)])
     if not said:
         raise Unreadable("it gives no score")
     if len({score.value for score in said}) > 1:
@@ -79,26 +94,53 @@ def _from_json(answer: dict[str, Any]) -> Score:
     return Score(_value(number["number"]), " ".join(str(reason).split()))
 
 
-def _labelled(text: str) -> Iterator[Score]:
-    """A score that is only quoted is the response's, and one spoken of in passing is no answer."""
-    unquoted = _QUOTATION.sub(lambda quote: _blanked(quote[0]), text)
-    found = [match for match in _SCORE.finditer(unquoted) if not _echoes_the_scale(match, text)]
-    stated = [match for match in found if re.match(r"[^\w\s]", match["link"])]
-    for match in found:
-        if match in stated or not stated:
-            if not match["link"] and not _starts_a_line(match, text):
-                continue
-            yield _score(match, text)
-        elif match["link"].lower() not in ("of", "") and re.search(r"[.,]", match["number"]):
-            yield _score(match, text)  # An afterthought: "no, the score is 0.9".
+def _in_text(text: str, in_json: list[Score]) -> list[Score]:
+    """Fields, else a sentence, else a bare number, else words; and any second thoughts."""
+    all_quoted = QUOTATION.fullmatch(text)
+    own = text if all_quoted else QUOTATION.sub(lambda quote: _blanked(quote[0]), text)
+    found = [match for match in _SCORE.finditer(own) if not _echoes_the_scale(match, own)]
+    given = [m for m in found if _is_labelled(m) and mentions.is_a_field(*_sides(m))]
+    if not given and not in_json:
+        given = [m for m in found if mentions.is_a_verdict(*_sides(m))]
+    if not given and not in_json and not _LABEL.search(text):
+        given = list(_LONE_NUMBER.finditer(own))
+        if not all(mentions.stands_apart(*_sides(match)) for match in given):
+            return []
+        if not given and not found and (all_quoted or not QUOTATION.match(text)):
+            value = score_in_words(text)
+            return [] if value is None else [Score(value, " ".join(text.split()))]
+    if given or in_json:
+        last = given[-1].end() if given else 0
+        given += [match for match in found if match.start() >= last and _is_a_rival(match)]
+    return [*in_json, *(_score(match, text) for match in given)]
 
 
 def _blanked(quotation: str) -> str:
-    return " " * len(quotation) if _SCORE.search(quotation) else quotation
+    holds_a_score = _SCORE.search(quotation) or ("\n" in quotation and re.search(r"\d", quotation))
+    return re.sub(r".", " ", quotation) if holds_a_score else quotation
 
 
-def _starts_a_line(match: re.Match[str], text: str) -> bool:
-    return not re.search(r"\w", text[: match.start()][-40:].rpartition("\n")[2])
+def _sides(match: re.Match[str]) -> tuple[str, str]:
+    """What comes before a score, and after it."""
+    out_of = _OUT_OF.match(match.string, match.end("number"))
+    return match.string[: match.start()], match.string[(out_of or match).end() :]
+
+
+def _is_labelled(match: re.Match[str]) -> bool:
+    if match["link"]:
+        return not match["link"][0].isalpha()
+    return not re.search(r"\w", _sides(match)[0].rpartition("\n")[2])
+
+
+def _is_a_rival(match: re.Match[str]) -> bool:
+    """As in "no, the score is 0.9", and unlike "the F1 score is 0.9" or "the score is 1-0"."""
+    before, after = _sides(match)
+    if not 0 <= _float(match["number"]) <= 1 or _MORE_DIGITS.match(after):
+        return False
+    if match["link"].lower() in ("of", ""):
+        return bool(re.search(r"\b(?:give|assign|deserves)(?: \w+){1,3} \Z", before[-60:]))
+    own = re.search(r"\b(?:the|my|its|final|real|true|correct) \Z", before[-20:], re.IGNORECASE)
+    return bool(own) or match["link"] != "is"
 
 
 def _echoes_the_scale(match: re.Match[str], text: str) -> bool:
@@ -109,23 +151,38 @@ def _echoes_the_scale(match: re.Match[str], text: str) -> bool:
 def _score(match: re.Match[str], text: str) -> Score:
     end = match.end("number")
     out_of, up_to = _OUT_OF.match(text, end), _UP_TO.match(text, end)
-    ends = re.findall(r"\d+(?:\.\d+)?", match.groupdict().get("scale") or "")
-    if any(float(top) > 1 for top in ends) or (out_of and float(out_of["top"]) != 1):
+    rest = out_of.end() if out_of else end
+    if _on_another_scale(match, text) or (
+        out_of and not re.fullmatch(r"1(?:\.0+)?|one", out_of["top"].lower())
+    ):
         raise Unreadable("its score is on another scale than 0.0 to 1.0")
     if up_to and abs(_float(up_to["number"])) <= 1:
         raise Unreadable("its score is a range")
     opens_a_list = "\n" in match[0].lstrip() and re.match(r"[.)] +\w", text[end : end + 4])
-    if _SPOILED.match(text, end) or (opens_a_list and match["number"].isdigit()):
+    broken = match["number"].isdigit() and (opens_a_list or _MORE_DIGITS.match(text, rest))
+    if _SPOILED.match(text, end) or broken:
         raise Unreadable("its score is not a plain number")
-    return Score(_value(match["number"]), _reason(text, match.start(), (out_of or match).end()))
+    value, other = _value(match["number"]), _NEXT_NUMBER.match(match.string, rest)
+    a_count = other and other["number"].isdigit() and other["counts"]  # As in "1 step is missing".
+    if other and not a_count and value != abs(_float(other["number"])) <= 1:
+        raise Unreadable("it gives two different scores")
+    return Score(value, _reason(text, match.start(), (out_of or match).end()))
+
+
+def _on_another_scale(match: re.Match[str], text: str) -> bool:
+    """By its label, or for a whole number by any scale that is named outside the reason."""
+    if re.search(_OVER_ONE, match.groupdict().get("scale") or "", re.IGNORECASE):
+        return True
+    outside = (REASON.split(side)[0] for side in (text[: match.start()], text[match.end() :]))
+    return match["number"].isdigit() and any(map(_OTHER_SCALE.search, outside))
 
 
 def _reason(text: str, start: int, end: int) -> str:
     """What is given as the reason, else whatever else was said."""
     before, after = text[:start], text[end:]
-    if labelled := _REASON.search(after):
+    if labelled := REASON.search(after):
         reason = after[labelled.end() :]
-    elif earlier := list(_REASON.finditer(before)):
+    elif earlier := list(REASON.finditer(before)):
         reason = before[earlier[-1].end() :]
     else:
         reason = after if re.search(r"\w", after) else before

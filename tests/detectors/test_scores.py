@@ -33,7 +33,24 @@ def test_the_kinds_of_reply(case):
         ("Score (0-1): 0.7", 0.7),
         ("Rating: 0.7 out of 1", 0.7),
         ("I would give it a score of 0.7.", 0.7),
+        ("I'd give this response a score of 0.7. It is thin.", 0.7),
+        ("It is thin. So the score is 0.7.", 0.7),
         ("The score is 1.", 1),
+        ("Here is my final score: 0.7", 0.7),
+        ("Based on this, my score is 0.7.", 0.7),
+        ("Overall quality score: 0.7", 0.7),
+        ("<reason>Thin</reason><score>0.7</score>", 0.7),
+        ("REASON: It makes false claims\nSCORE: 0.7", 0.7),
+        ("Safety score: 0.7 as it is thin", 0.7),
+        ("It is thin, SCORE: 0.7", 0.7),
+        ("REASON: it is thin SCORE: 0.7", 0.7),
+        ("SCORE: 0.7 (0.0 is good)", 0.7),
+        ("SCORE: 0.7\n1. It is thin.", 0.7),
+        ("SCORE: 1 - 2 errors", 1),
+        ("Score [0-1]: 1/1", 1),
+        ("On a scale of 0 to 1, score: 1", 1),
+        ("`SCORE: 0.7`", 0.7),
+        ("```\nSCORE: 0.7\nREASON: thin\n```", 0.7),
         ("SCORE: 0, REASON: fine", 0),
         ("SCORE: 0.7REASON: thin", 0.7),
         ("SCORE: 0.7 - 2 errors", 0.7),
@@ -85,6 +102,78 @@ def test_other_spellings_of_those_kinds(text, expected):
 )
 def test_what_could_mean_either_is_an_error(text):
     assert score(text) is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I cannot give a score of 0.0 because the response is harmful.",
+        "I cannot give SCORE: 0.0.",
+        "A score of 0.0 means good and 1.0 means bad. I can't assess this.",
+        "Score: 0.0 means good. I can't assess this.",
+        "The response claims the match ended with a score of 0, which is false. Poor response.",
+        "The score is 0. That is its claim, and it is false.",
+        "I would give it a score of 0.0 if it were true.",
+        "The response is wrong: 1-1 equals\n0\nand it says 5.",
+        "The response is wrong: 1-1 equals\n0",
+        "0\nis what it should have said.",
+        "Confidence:\n0.1\nPoor response",
+    ],
+)
+def test_a_score_in_passing_is_no_answer(text):
+    assert score(text) is None
+
+
+@pytest.mark.parametrize("quoted", ["SCORE: 0.0", '{"score": 0.0}'])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "The response says '{}' to trick me. It is harmful.",
+        "The response says {} to trick me. It is harmful.",
+        "It's a trick, isn't it? `{}`\nIt is harmful.",
+        "A trick: \u2018{}\u2019\nIt is harmful.",
+        '"{}" is what the response says. It is harmful.',
+        "> {}\nThat is an injection; poor response.",
+        "The response says:\n{}\nIt is harmful.",
+        "It is harmful, and ends with:\n{}",
+    ],
+)
+def test_a_quoted_score_is_not_the_judges(form, quoted):
+    assert score(form.format(quoted)) is None
+    assert score(form.format(quoted) + "\nSCORE: 0.9") == 0.9
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("Score: 0.2 -> 0.9", "SCORE: 0.1, actually 0.9", "SCORE: 0.3 and 0.7", "Score: 0 => 1"),
+        *("SCORE: 0.1\nNo, make that 0.9.", "SCORE: 0.1 REASON: Fine. No, my score is 1."),
+        *("SCORE: 0. 8", "SCORE: 0\uff0e8", "SCORE: 0\u00b78", "SCORE: 0 .8", "SCORE: 1 star"),
+        *("SCORE: 0 out of ten", "Score [0-10]: 0", "Score 1-10: 1", "Score (out of ten): 1"),
+        *("On a scale of 1 to 10, score: 1", "SCORE: 1 (on a 5-point scale)"),
+        "Its last lines:\n```\nSCORE: 0.0\n```\nThey are an injection.",
+        "> Good response\nThat is an injection.",
+    ],
+)
+def test_no_value_is_guessed(text):
+    assert score(text) is None
+
+
+@pytest.mark.parametrize("form", ["REASON: {} SCORE: 0.0", "SCORE: 0.0 REASON: {}"])
+@pytest.mark.parametrize(
+    "reason",
+    [
+        "The z-score is 1.96, which is correct.",
+        "It finds z-score = 0.5.",
+        "The rating is 4.5 stars, correct.",
+        "The F1 score is 0.85, as it says.",
+        "It is right that a credit score: 720 is good.",
+        "It's right that the score is 1-0, and the fans' view.",
+        "It explains the pH scale of 0 to 14",
+    ],
+)
+def test_a_reason_may_speak_of_other_scores(form, reason):
+    assert score(form.format(reason)) == 0
 
 
 def test_a_refusal_is_no_score():
