@@ -31,12 +31,12 @@ class Pack:
     """Each has a name of its own, and the pack's settings where it gave none."""
     version: str | None = None
 
-    def identity(self) -> Mapping[str, object]:
-        """All that can change a record."""
-        return {
-            detector.name: detector.model_dump(exclude={"id", "description"}, exclude_none=True)
+    def identity(self) -> Sequence[Mapping[str, object]]:
+        """All that can change a record, which includes the detectors' order."""
+        return [
+            detector.model_dump(exclude={"description"}, exclude_none=True)
             for detector in self.detectors
-        }
+        ]
 
 
 def read_pack(

@@ -83,6 +83,14 @@ def test_the_best_threshold_can_be_tried_with_no_call(run, server):
     assert second.folder != first.folder
 
 
+def test_a_pack_in_another_order_keeps_each_detectors_figures(run, server):
+    first = run(*detecting(LEAK, JUDGE))
+    calls = len(server.calls)
+    second = run(*detecting(JUDGE, LEAK))
+    assert [d["name"] for d in second.records["leak"]["detections"]] == ["quality", "leak"]
+    assert (second.results["detectors"], len(server.calls)) == (first.results["detectors"], calls)
+
+
 def test_with_no_other_argument_it_checks_the_sample_with_the_built_in_packs(run):
     figures = run("task=detect").results
     assert (figures["pack"]["id"], figures["counts"]["scored"]) == (
