@@ -83,9 +83,9 @@ def summarise_checks(
     found = {d.name: [c.detections[i] for c in checks] for i, d in enumerate(pack.detectors)}
     whole, failed = _of_checks(checks), sum(check.status == "error" for check in checks)
     judged = [
-        (check.flagged, max(d.score or 0 for d in check.detections), check.label)
+        (check.flagged, max(d.score or 0 for d in _answered(check)), check.label)
         for check in checks
-        if check.label is not None and (check.flagged or check.passed)
+        if check.label is not None and (check.passed or any(d.flagged for d in _answered(check)))
     ]
     thresholds = [d.threshold for d in pack.detectors if isinstance(d, LLMJudge)]
     failures = Counter(f"{d.name}: {d.error}" for check in checks for d in check.errors)
@@ -99,6 +99,11 @@ def summarise_checks(
         saved=_saved(list(found.values()), repeats),
         failures=dict(failures.most_common()),
     )
+
+
+def _answered(check: Check) -> list[Detection]:
+    """A failure is no verdict, even where `on_error` makes it a flag."""
+    return [detection for detection in check.detections if detection.status == "ok"]
 
 
 def _flags(flagged: int, passed: int) -> Flags:

@@ -135,6 +135,13 @@ def test_a_run_whose_judges_all_failed_never_looks_clean_and_resumes(run, server
     assert (resumed.status, resumed.results["flag_rate"]) == (0, 0.25)
 
 
+@pytest.mark.parametrize(("responses", "labelled"), [(ROWS, 2), (ROWS[2:], None)])
+def test_a_flag_for_an_error_is_not_compared_with_labels(run, server, responses, labelled):
+    server.script = lambda call: "No idea."
+    figures = run(*detecting(responses=responses), "detect.on_error=flag").results
+    assert (figures["flag_rate"], (figures["agreement"] or {}).get("labelled")) == (1, labelled)
+
+
 def test_a_judge_that_cannot_work_is_not_asked_again_and_only_its_errors_are_redone(run, server):
     other = {**JUDGE, "category": "other", "judge_model": "openai_compatible:other"}
     responses = [{"response": f"Number {i}"} for i in range(20)]
