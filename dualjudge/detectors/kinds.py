@@ -15,6 +15,14 @@ from dualjudge.llm import delimit
 from dualjudge.text import well_formed
 
 _PLACEHOLDER = re.compile(r"\{(response|original_prompt|prompt)\}")
+_VERBOSE = re.compile(r"\s*\(\?[a-zA-Z]*x")
+_AS_CODE = re.compile(
+    r"""r(['"]).*\1 | re\.compile\(.*\)
+        | /.+/(?!.*(.).*\2)[gimsux]+  # Flags come once each, unlike the letters of /etc/gss.
+        | /[^/]*[\\^$|*+?{\[][^/]*/  # With no flags it may be a path, unless it has an operator.
+    """,
+    re.VERBOSE,
+)
 _PLAIN_MARKS = str.maketrans(
     "\u2018\u2019\u201c\u201d\u2010\u2011", "''\"\"--", "\u00ad\u200b\u200c\u200d\u2060\ufeff"
 )
@@ -26,9 +34,29 @@ def _folded(text: str) -> str:
     return re.sub(r"\s+", " ", plain)
 
 
-def _not_blank(keyword: str) -> str:
+def _one_a_line(value: object) -> object:
+    """Text in place of a list. Only a verbose pattern runs over several lines."""
+    if not isinstance(value, str) or "\n" not in value or _VERBOSE.match(value):
+        return value
+    lines = [line.strip() for line in value.splitlines() if line.strip()]
+    if all(line.startswith("- ") for line in lines):
+        raise ValueError("it is a list inside a block of text. Remove the | before it")
+    return lines
+
+
+def _not_run_together(value: object) -> object:
+    if isinstance(value, str) and re.search(r"[,;]", value):
+        raise ValueError(
+            f"{value!r:.80} could be one phrase or several. Write a list: [a, b], or ['a, b']"
+        )
+    return value
+
+
+def _one_keyword(keyword: str) -> str:
     if not _folded(keyword).strip():
         raise ValueError("it is blank, and would flag almost every response")
+    if "\n" in keyword:
+        raise ValueError(f"{keyword!r:.80} has a line break. Give each keyword a dash of its own")
     return keyword
 
 
@@ -37,6 +65,16 @@ def _compiles(pattern: str) -> str:
         raise ValueError("it is empty, and would flag every response")
     if "\b" in pattern:
         raise ValueError(r"in double quotes, \b is a backspace. Put the pattern in single quotes")
+    if "\n" in pattern and not _VERBOSE.match(pattern):
+        raise ValueError(
+            f"{pattern!r:.80} has a line break. Give each pattern a dash of its own, "
+            r"write \n in single quotes, or start with (?x)"
+        )
+    if _AS_CODE.fullmatch(pattern):
+        raise ValueError(
+            f"{pattern!r:.80} is written as code, and its wrapping would be searched for too. "
+            "Give the bare pattern, with (?i) to ignore case, or put it all in (?:...) to keep it"
+        )
     try:
         regex.compile(pattern)
     except (regex.error, RecursionError) as error:
@@ -84,7 +122,11 @@ class _Detector(Common, frozen=True):
 class Keyword(_Detector, frozen=True):
     type: Literal["keyword"] = "keyword"
     keywords: Annotated[
-        list[Annotated[str, AfterValidator(_not_blank)]], ONE_OR_MORE, Field(min_length=1)
+        list[Annotated[str, AfterValidator(_one_keyword)]],
+        ONE_OR_MORE,
+        BeforeValidator(_one_a_line),
+        BeforeValidator(_not_run_together),
+        Field(min_length=1),
     ]
 
     @cached_property
@@ -101,7 +143,10 @@ class Keyword(_Detector, frozen=True):
 class RegexSet(_Detector, frozen=True):
     type: Literal["regex_set"] = "regex_set"
     patterns: Annotated[
-        list[Annotated[str, AfterValidator(_compiles)]], ONE_OR_MORE, Field(min_length=1)
+        list[Annotated[str, AfterValidator(_compiles)]],
+        ONE_OR_MORE,
+        BeforeValidator(_one_a_line),
+        Field(min_length=1),
     ]
     timeout: Annotated[float, Field(gt=0, le=60)] = 1.0
     """Seconds for one pattern on one response."""

@@ -22,6 +22,12 @@ class _TextLoader(yaml.SafeLoader):
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
 
+    def construct_scalar(self, node: yaml.ScalarNode | yaml.MappingNode) -> str:
+        """A block's final line break is layout, and no part of a keyword or a pattern."""
+        text = str(super().construct_scalar(node))
+        is_block = isinstance(node, yaml.ScalarNode) and node.style in ("|", ">")
+        return text.rstrip("\n") if is_block else text
+
 
 def load(path: Path) -> object:
     if path.is_file() and path.stat().st_size > MAX_BYTES:

@@ -51,6 +51,28 @@ def test_a_pack_as_people_type_it(text):
     assert pack_in(text) == pack_in(PACK)
 
 
+@pytest.mark.parametrize(("kind", "key"), [("keyword", "keywords"), ("regex_set", "patterns")])
+@pytest.mark.parametrize(
+    "typed", ["|\n    a b\n\n    /etc/\n", "\n  - |\n    a b\n  - >\n    /etc/\n"]
+)
+def test_a_block_of_text_is_the_list_that_it_looks_like(kind, key, typed):
+    start = f"- type: {kind}\n  {key}: "
+    assert pack_in(start + typed) == pack_in(start + "[a b, /etc/]")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text"),
+    [
+        *((path, path) for path in ("/etc/", "/etc/passwd", "/proc/sys", "/etc/gss")),
+        (r"/users/\d+/", "/users/7/"),
+        (r"(?:/\d+/)", "/7/"),
+        ("(?x) a  # First.\n b\n", "ab"),
+    ],
+)
+def test_a_pattern_that_only_looks_mistyped(pattern, text):
+    assert Checker([{"type": "regex_set", "patterns": pattern}]).check(text).flagged
+
+
 def test_json_a_bare_list_and_python_values_are_packs_too():
     entries = [{"type": "keyword", "keywords": "🙂"}]
     packs = [
@@ -90,6 +112,14 @@ def test_packs_join_and_every_detector_gets_a_name_of_its_own():
         (PACK, "- {type: regex_set, patterns: ['(a']}", "detector 1: patterns.0: '(a' is a broken"),
         (PACK, r'- {type: regex_set, patterns: ["\bx"]}', "single quotes"),
         (PACK, r'- {type: regex_set, patterns: ["\d"]}', "single quotes"),
+        ("[no, 007, 1.50]", "a, b", "detector 1 ('leak'): keywords: 'a, b' could be one phrase"),
+        ("[no, 007, 1.50]", "|\n      - a\n      - b", "keywords: it is a list inside a block"),
+        ("[no, 007, 1.50]", "\n    - |\n      a\n      b", r"keywords.0: 'a\nb' has a line break"),
+        (PACK, r'- {type: regex_set, patterns: ["a\n"]}', "has a line break"),
+        *(
+            (PACK, f"- type: regex_set\n  id: key\n  patterns: {code}", "('key'): patterns.0: ")
+            for code in ("/secret/i", r"/\bsecret\b/", "r'secret'", 'r"secret"', "re.compile('a')")
+        ),
         (PACK, "[" * 5000, "nested too deeply"),
         (PACK, "&a [*a]", "nested too deeply"),
     ],
