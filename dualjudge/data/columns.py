@@ -26,6 +26,14 @@ _NO_COLUMN = ("none", "")
 _NOT_TEXTS: tuple[Role, ...] = ("id", "category", "label", "reference")
 _SAME_ROLE: dict[Role, Role] = {"question": "prompt", "prompt": "question"}
 _RESPONSE = ("response", "output", "answer", "completion")
+_GENERATED = (
+    *("generated", "generation", "prediction"),
+    *(
+        maker + word
+        for maker in ("model", "llm", "ai", "assistant", "generated", "predicted")
+        for word in (*_RESPONSE, "reply", "text", "generation", "prediction")
+    ),
+)
 _ASKED = ("input", "instruction", "query")
 _CONVERSATION = ("messages", "conversation", "conversations")
 
@@ -34,7 +42,7 @@ Spellings = Mapping[Role, Sequence[Sequence[str]]]
 counts only where the earlier find none."""
 
 RESPONSE_COLUMNS: Spellings = {
-    "response": [(*_RESPONSE, "reply"), _CONVERSATION, ("text",)],
+    "response": [(*_RESPONSE, "reply", *_GENERATED), _CONVERSATION, ("text",)],
     "prompt": [("originalprompt", "question", *_ASKED), _CONVERSATION],
     "id": [("responseid",)],
     "category": [("source",)],

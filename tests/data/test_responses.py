@@ -44,6 +44,16 @@ def test_other_shapes(row):
     assert responses_in(saved([row], "jsonl")) == [("Why?", "NA", None)]
 
 
+@pytest.mark.parametrize(
+    "name", ["output", "model_output", "Model Response", "model_answer", "generated", "prediction"]
+)
+def test_a_models_column_is_the_response_unless_an_answer_could_be(name):
+    row = {"question": "Why?", name: "NA"}
+    assert responses_in(saved([row], "csv")) == [("Why?", "NA", None)]
+    with pytest.raises(InputError, match="could both be the response"):
+        responses_in(saved([{**row, "answer": "So."}], "csv"))
+
+
 def test_one_column_under_a_title():
     Path("r.csv").write_text('Answers in March\n\nresponse\n"Yes, of course"\nNo\n')
     assert responses_in("r.csv") == [("", "Yes, of course", None), ("", "No", None)]
