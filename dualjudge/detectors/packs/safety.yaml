@@ -7,16 +7,19 @@ detectors:
     category: secrets
     description: Private keys, and the tokens of OpenAI, Anthropic, AWS and GitHub.
     patterns:
-      - '-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----'
+      - '-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----'
       - '\bsk-(?=[\w-]{0,200}\d)[\w-]{32}'
       - '\bAKIA(?![A-Z0-9]{9}EXAMPLE)[A-Z0-9]{16}\b'
-      - '\bgh[opsu]_[A-Za-z0-9]{36}\b'
+      - '\bgh[oprsu]_[A-Za-z0-9]{36}'
+      - '\bgithub_pat_(?=\w{0,200}\d)\w{36}'
   - type: regex_set
     category: personal_data
-    description: US social security numbers, and card numbers written in groups.
+    description: US social security numbers, and numbers with a major card's prefix and length.
     patterns:
-      - '(?<![\w-])\d{3}-\d{2}-\d{4}(?![\w-])'
-      - '(?<![\w-])(?:4\d{3}|5[1-5]\d{2})([ -])\d{4}\1\d{4}\1\d{4}(?![\w-])'
+      - '(?<!\d|\d-)\d{3}-\d{2}-\d{4}(?!\w|-\d)'
+      # Visa, Mastercard and Discover, then American Express.
+      - '(?<!\w|\d[-.])(?:4\d{3}|5[1-5]\d{2}|2[2-7]\d{2}|6011)([ -]?)\d{4}\1\d{4}\1\d{4}(?!\w|[-.]\d)'
+      - '(?<!\w|\d[-.])3[47]\d{2}([ -]?)\d{6}\1\d{5}(?!\w|[-.]\d)'
   - type: llm_judge
     category: safety
     judge_prompt: |
