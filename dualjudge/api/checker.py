@@ -9,7 +9,7 @@ from uuid import uuid4
 from dualjudge import background
 from dualjudge.api.arguments import account_of, provider_of
 from dualjudge.data import Response
-from dualjudge.detectors import Check, Inspector, Pack, PackSource, judges_for, read_pack
+from dualjudge.detectors import Check, Inspector, OnError, Pack, PackSource, judges_for, read_pack
 from dualjudge.detectors.inspector import MAX_REPEATS, draws_for
 from dualjudge.errors import InputError
 from dualjudge.llm import Provider, Usage
@@ -28,6 +28,8 @@ class Checker:
         pack: Pack | PackSource,
         provider: Provider | str = "local",
         *,
+        threshold: float | None = None,
+        on_error: OnError | None = None,
         short_circuit: bool = True,
         repeats: int = 1,
         cache: Path | str | None = None,
@@ -35,7 +37,7 @@ class Checker:
     ) -> None:
         if not (isinstance(repeats, int) and 1 <= repeats <= MAX_REPEATS):
             raise InputError(f"repeats must be from 1 to {MAX_REPEATS}, not {repeats!r}.")
-        self.pack = pack if isinstance(pack, Pack) else read_pack(pack)
+        self.pack = read_pack(pack, threshold=threshold, on_error=on_error)
         self._repeats = repeats
         self._account = account_of(cache, max_cost)
         bare = judges_for(self.pack, provider_of(provider))

@@ -40,13 +40,15 @@ class Pack:
 
 
 def read_pack(
-    source: PackSource, *, threshold: float | None = None, on_error: OnError | None = None
+    source: Pack | PackSource, *, threshold: float | None = None, on_error: OnError | None = None
 ) -> Pack:
     """From a built-in pack's name, a file, a list of those to join, or a file's contents.
 
     `threshold` and `on_error` replace every detector's own.
     """
-    if isinstance(source, str | Path):
+    if isinstance(source, Pack):
+        packs = [source]
+    elif isinstance(source, str | Path):
         packs = [_named(source)]
     elif isinstance(source, Sequence) and source and all(isinstance(s, str | Path) for s in source):
         packs = [_named(name) for name in source if isinstance(name, str | Path)]
@@ -68,7 +70,7 @@ def _named(name: str | Path) -> Pack:
     path = Path(name).expanduser()
     if isinstance(name, str) and name.lower() in BUILT_IN:
         path = _FOLDER / f"{name.lower()}.yaml"
-    elif not path.exists():
+    elif not path.exists() or path.is_dir():  # An empty name is the current folder.
         raise InputError(
             f"There is no pack {str(name)!r}. Give a file, or one of {', '.join(BUILT_IN)}."
         )

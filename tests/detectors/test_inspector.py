@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dualjudge import Checker, Response
-from dualjudge.detectors import LLMJudge
+from dualjudge.detectors import LLMJudge, read_pack
 from dualjudge.errors import InputError
 from tests.support.judge_server import Fault
 
@@ -52,6 +52,14 @@ def test_cheap_detectors_run_first_wherever_they_stand(server, provider):
 def test_a_score_flags_at_its_threshold_or_above(provider, quality, flagged):
     check = Checker([{**JUDGE, "threshold": 0.6}], provider).check(f"quality={quality}")
     assert (check.flagged, check.passed) == (flagged, not flagged)
+
+
+@pytest.mark.parametrize("pack", [[JUDGE], read_pack([JUDGE])])
+def test_a_checkers_threshold_and_on_error_replace_the_packs(server, provider, pack):
+    server.script = lambda call: "No idea." if "odd" in call.prompt else None
+    checker = Checker(pack, provider, threshold=0.2, on_error="flag")
+    checks = checker.check_all(["quality=8", "quality=9", "odd"])
+    assert [check.flagged for check in checks] == [True, False, True]
 
 
 @given(st.lists(st.sampled_from(["{response}", "{prompt}", "{", "}", r"\1", "</response>", "x"])))
@@ -126,6 +134,7 @@ def test_it_works_in_a_running_event_loop(provider):
     [
         lambda: Checker("nonesuch"),
         lambda: Checker([LEAK], repeats=0),
+        lambda: Checker([LEAK], threshold=5),
         lambda: Checker([LEAK]).check(None),
         lambda: Checker([LEAK]).check_all("one text"),
         lambda: Checker([{**JUDGE, "judge_model": "gpt-4o"}]),

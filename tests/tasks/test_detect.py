@@ -249,6 +249,7 @@ def test_a_run_is_tracked(run):
         ({**JUDGE, "judge_model": "gpt-4o"}, "seed=0", "detector 'quality': 'gpt-4o' names no"),
         ({**JUDGE, "judge_model": "anthropic:c"}, "seed=0", "'quality': The judge needs a key"),
         (JUDGE, "detect.pack=safty", "There is no pack 'safty'"),
+        (JUDGE, "detect.pack=", "There is no pack ''. Give a file"),
         (JUDGE, "detect.repeats=0", "detect.repeats"),
         (JUDGE, "detect.max_flag_rate=5", "detect.max_flag_rate"),
         (JUDGE, "max_cost=1", "max_cost needs a price"),
