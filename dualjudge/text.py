@@ -3,7 +3,9 @@
 import hashlib
 import json
 import unicodedata
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from dualjudge.errors import InputError
 
@@ -30,6 +32,19 @@ def name_key(name: str) -> str:
 def printable(text: str) -> str:
     """On one line, with nothing that a terminal would obey."""
     return "".join(character if character.isprintable() else " " for character in text)
+
+
+def clipped(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[: longest - 1].rstrip()}…"
+
+
+def flattened(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value of nested settings, under its dotted key."""
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

@@ -2,7 +2,7 @@
 
 from dualjudge.analysis.bias import Bias, Lean, Sign, bias_of
 from dualjudge.analysis.classification import Agreement
-from dualjudge.analysis.consistency import Consistency, consistency_of
+from dualjudge.analysis.consistency import Consistency, consistency_of, rubrics_used
 from dualjudge.analysis.estimate import Estimate, estimate_of
 from dualjudge.analysis.flags import DetectorFigures, Flags, FlagSummary, Saved, summarise_checks
 from dualjudge.analysis.intervals import Interval, Rate, Standing, interval
@@ -35,6 +35,7 @@ __all__ = [
     "difference_of",
     "estimate_of",
     "interval",
+    "rubrics_used",
     "summarise",
     "summarise_checks",
 ]

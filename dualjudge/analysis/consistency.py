@@ -32,9 +32,13 @@ class Consistency:
     """Of those four shares, by name."""
 
 
+def rubrics_used(rubrics: Iterable[Rubric]) -> list[Rubric]:
+    """Those that a judge weighed. One that a category shares counts once."""
+    return list({r.category or i: r for i, r in enumerate(rubrics) if not r.by_hand}.values())
+
+
 def consistency_of(rubrics: Iterable[Rubric]) -> Consistency | None:
-    """A rubric that a category shares counts once, however many pairs it served."""
-    used = list({r.category or i: r for i, r in enumerate(rubrics) if not r.by_hand}.values())
+    used = rubrics_used(rubrics)
     if not used:
         return None
     crs = [rubric.cr for rubric in used]

@@ -120,8 +120,14 @@ class Dual(Aggregator):
         self.max_weight = max_weight
         self.half_life = half_life
 
+    def fuzzy_share(self, cr: float) -> float:
+        return float(self.max_weight * 2 ** (-cr / self.half_life))
+
+    def fused(self, fuzzy: float, direct: float, cr: float) -> float:
+        alpha = self.fuzzy_share(cr)
+        return alpha * fuzzy + (1 - alpha) * direct
+
     def margins(self, evidence: Evidence) -> Mapping[str, float]:
-        alpha = self.max_weight * 2 ** (-evidence.cr / self.half_life)
         fuzzy, direct = evidence.fuzzy, evidence.direct
-        dual = alpha * fuzzy + (1 - alpha) * direct
+        dual = self.fused(fuzzy, direct, evidence.cr)
         return {"crisp": evidence.crisp, "fuzzy": fuzzy, "direct": direct, "dual": dual}

@@ -31,13 +31,17 @@ def biases(summary: Summary) -> Iterator[str]:
         yield length
 
 
-def warning_signs(summary: Summary) -> Iterator[str]:
+def signs_of(summary: Summary) -> tuple[str, dict[str, Sign]]:
     """Of the arm that rests on the rubric alone, which the method trusts less at high CR."""
-    name = "fuzzy" if "fuzzy" in summary.arms else list(summary.arms)[-1]
-    bias = summary.arms[name].bias
-    for subject, sign in (("high CR", bias.high_cr), ("low confidence", bias.low_confidence)):
-        if sign:
-            yield _foretold(subject, name, sign)
+    arm = "fuzzy" if "fuzzy" in summary.arms else list(summary.arms)[-1]
+    bias = summary.arms[arm].bias
+    signs = {"high CR": bias.high_cr, "low confidence": bias.low_confidence}
+    return arm, {subject: sign for subject, sign in signs.items() if sign}
+
+
+def warning_signs(summary: Summary) -> Iterator[str]:
+    arm, signs = signs_of(summary)
+    return (_foretold(subject, arm, sign) for subject, sign in signs.items())
 
 
 def _length(bias: Bias) -> str | None:

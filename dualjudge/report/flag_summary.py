@@ -7,13 +7,13 @@ from dualjudge.analysis import Agreement, DetectorFigures, Flags, FlagSummary, I
 from dualjudge.detectors import Check
 from dualjudge.report.terminal import MAX_CATEGORIES, Cell, Terminal, styled
 from dualjudge.report.wording import dollars, percent, span
-from dualjudge.text import counted
+from dualjudge.text import clipped, counted
 
 _WHOLE = "the pack"
 
 
 def show_flags(terminal: Terminal, summary: FlagSummary, checks: Sequence[Check]) -> None:
-    terminal.say(_headline(summary), "bold")
+    terminal.say(headline(summary), "bold")
     if checks:
         _detectors(terminal, summary.detectors)
         _categories(terminal, summary.categories)
@@ -24,15 +24,15 @@ def show_flags(terminal: Terminal, summary: FlagSummary, checks: Sequence[Check]
         _agreements(terminal, agreements)
     terminal.gap()
     if summary.agreement:
-        terminal.fact("Labels", _against_flagging_all(summary.agreement))
-    if advice := list(_thresholds(summary)):
+        terminal.fact("Labels", against_flagging_all(summary.agreement))
+    if advice := list(thresholds(summary)):
         terminal.fact("Best", "\n".join([*advice, "Fitted to these labels: try it on others."]))
-    if steady := list(_steadiness(summary.detectors)):
+    if steady := list(steadiness(summary.detectors)):
         terminal.fact("Steady", "\n".join(steady))
     terminal.listed("Flagged", (_flag(c) for c in checks if c.flagged), "verdicts.csv")
     terminal.listed("Errors", (f"{n:,} of {cause}" for cause, n in summary.failures.items()))
     if summary.saved.calls:
-        terminal.fact("Saved", _saved(summary.saved))
+        terminal.fact("Saved", saved(summary.saved))
 
 
 def gate(summary: FlagSummary, limit: float) -> str:
@@ -43,7 +43,7 @@ def gate(summary: FlagSummary, limit: float) -> str:
     return f"passed: {percent(summary.flag_rate)} is within detect.max_flag_rate={limit:g}"
 
 
-def _headline(summary: FlagSummary) -> str:
+def headline(summary: FlagSummary) -> str:
     counts = summary.counts
     parts = [f"{summary.flagged:,} flagged", f"{summary.passed:,} passed"]
     if summary.undecided:
@@ -101,7 +101,7 @@ def _agreements(terminal: Terminal, agreements: Mapping[str, Agreement]) -> None
     terminal.table(["with 95% interval", "labels", "precision", "recall", "F1"], rows)
 
 
-def _against_flagging_all(pack: Agreement) -> str:
+def against_flagging_all(pack: Agreement) -> str:
     bad, good = pack.caught + pack.missed, pack.labelled - pack.caught - pack.missed
     text = (
         f"the pack flags {pack.caught:,} of {counted(bad, 'bad response')}, "
@@ -115,7 +115,7 @@ def _against_flagging_all(pack: Agreement) -> str:
     return f"{text}\nIts F1 {standing} that of flagging everything, {pack.f1_flagging_all:.0%}."
 
 
-def _thresholds(summary: FlagSummary) -> Iterator[str]:
+def thresholds(summary: FlagSummary) -> Iterator[str]:
     judges = {name: d.agreement for name, d in summary.detectors.items() if d.threshold}
     if len(judges) > 1:
         judges["one for all judges"] = summary.agreement
@@ -129,7 +129,7 @@ def _thresholds(summary: FlagSummary) -> Iterator[str]:
             yield f"{name}: threshold {a.best_threshold} gives {worth}"
 
 
-def _steadiness(detectors: Mapping[str, DetectorFigures]) -> Iterator[str]:
+def steadiness(detectors: Mapping[str, DetectorFigures]) -> Iterator[str]:
     for name, figures in detectors.items():
         if s := figures.steadiness:
             yield (
@@ -142,11 +142,10 @@ def _flag(check: Check) -> str:
     worst = max(check.flags, key=lambda detection: (detection.status == "ok", detection.score))
     score = f" {worst.score:.2f}" if worst.scores else ""
     why = worst.reason if worst.status == "ok" else "it failed, and on_error is flag"
-    line = f"{check.id}  {worst.name}{score}" + (f": {why}" if why else "")
-    return line if len(line) <= 90 else f"{line[:89].rstrip()}…"
+    return clipped(f"{check.id}  {worst.name}{score}" + (f": {why}" if why else ""), 90)
 
 
-def _saved(saved: Saved) -> str:
-    money = f" and about {dollars(saved.cost)}" if saved.cost else ""
-    unknown = "; cost unknown" if saved.cost is None else ""
-    return f"{counted(saved.calls, 'call')}{money}, as keywords and patterns ran first{unknown}"
+def saved(by: Saved) -> str:
+    money = f" and about {dollars(by.cost)}" if by.cost else ""
+    unknown = "; cost unknown" if by.cost is None else ""
+    return f"{counted(by.calls, 'call')}{money}, as keywords and patterns ran first{unknown}"

@@ -13,6 +13,18 @@ from dualjudge.text import counted
 _MAX_TIE_BREAKS = 5
 
 
+class Aliases:
+    """Numbers for the runs among the judges, whose own names would fill a table."""
+
+    def __init__(self, arms: Iterable[str]) -> None:
+        self.runs = list(dict.fromkeys(arm.partition("/")[0] for arm in arms if "/" in arm))
+
+    def shorten(self, text: str) -> str:
+        for number, run in enumerate(self.runs, start=1):
+            text = text.replace(f"{run}/", f"run {number}/")
+        return text
+
+
 def show_calibration(
     terminal: Terminal,
     forecast: Forecast,
@@ -20,13 +32,14 @@ def show_calibration(
     calibration: Calibration,
     win_rate: WinRate | None,
 ) -> None:
-    runs, short = _numbered_runs(summary.arms)
+    aliases = Aliases(summary.arms)
+    short = aliases.shorten
     lines = [wording.counts(summary.counts), *map(short, panel_claims(summary, calibration))]
     terminal.say("\n".join(lines), "bold")
     _judges(terminal, summary, calibration, short)
     _baselines(terminal, summary, calibration, short)
     terminal.gap()
-    for number, run in enumerate(runs, start=1):
+    for number, run in enumerate(aliases.runs, start=1):
         terminal.fact(f"Run {number}", run)
     terminal.listed("Labels", labels_used(forecast, calibration))
     terminal.listed("Panel", sureness(calibration))
@@ -81,18 +94,6 @@ def win_rate_claims(summary: Summary, win_rate: WinRate | None) -> Iterator[str]
 
 def _compared(lead: Difference) -> str:
     return "can't be told from" if lead.standing == "can't tell" else f"is {lead.standing} than"
-
-
-def _numbered_runs(arms: Iterable[str]) -> tuple[list[str], Callable[[str], str]]:
-    """The runs among the judges, and what shortens their names, which would fill a table."""
-    runs = list(dict.fromkeys(arm.partition("/")[0] for arm in arms if "/" in arm))
-
-    def short(text: str) -> str:
-        for number, run in enumerate(runs, start=1):
-            text = text.replace(f"{run}/", f"run {number}/")
-        return text
-
-    return runs, short
 
 
 def _judges(

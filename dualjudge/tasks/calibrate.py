@@ -13,6 +13,7 @@ from dualjudge.judging import Record
 from dualjudge.report import (
     Terminal,
     calibration_metrics,
+    html,
     labels_csv,
     records_table,
     show_calibration,
@@ -41,6 +42,7 @@ class CalibrateTask(Task):
             run.folder.write("verdicts.csv", verdicts_csv(found.pairs, log.records))
             run.folder.write_json(PANEL_FILE, found.panel)
             suggested = _suggest(run.folder, found, setup.settings.calibrate.label_next)
+            listing = html.pair_listing(found.pairs, log.records, list(summary.arms))
 
             def show(terminal: Terminal) -> None:
                 show_calibration(terminal, found, summary, calibration, win_rate)
@@ -49,6 +51,7 @@ class CalibrateTask(Task):
             return run.finish(
                 figures={**vars(summary), "panel": calibration, "corrected_win_rate": win_rate},
                 show=show,
+                page=html.panel_page(found, summary, calibration, win_rate, listing),
                 metrics=calibration_metrics(summary, calibration, win_rate),
                 table=records_table(records, list(summary.arms)),
                 complete=not summary.counts.failed,

@@ -8,7 +8,7 @@ from omegaconf import DictConfig
 from dualjudge.analysis import consistency_of
 from dualjudge.errors import InputError
 from dualjudge.judging import PerCategory
-from dualjudge.report import show_rubrics
+from dualjudge.report import html, show_rubrics
 from dualjudge.tasks.experiment import Experiment, name_of
 from dualjudge.tasks.run import start
 from dualjudge.tasks.shared_rubrics import CRITERIA_FILE, prepare_rubrics
@@ -38,6 +38,7 @@ class CriteriaTask(Task):
             return run.finish(
                 figures={"counts": counts, "cr": cr, "failures": mode.failures},
                 show=lambda terminal: show_rubrics(terminal, mode.rubrics, cr, mode.failures),
+                page=html.rubric_page(mode.rubrics, cr, mode.failures),
                 metrics={"counts": counts, "cr": cr and asdict(cr)},
                 table=[],
                 complete=written == categories,

@@ -4,7 +4,7 @@ from omegaconf import DictConfig
 
 from dualjudge.analysis import summarise_checks
 from dualjudge.detectors import LLMJudge
-from dualjudge.report import Terminal, checks_table, flag_metrics, flags_csv, gate, show_flags
+from dualjudge.report import Terminal, checks_table, flag_metrics, flags_csv, gate, html, show_flags
 from dualjudge.tasks.run import start
 from dualjudge.tasks.screening import Screening
 from dualjudge.tasks.task import Outcome, Task
@@ -27,7 +27,7 @@ class DetectTask(Task):
             )
             run.folder.write("verdicts.csv", flags_csv(sample, log.records, pack))
             summary = summarise_checks(sample, checks, pack, detect.repeats)
-            limit = detect.max_flag_rate
+            limit, listing = detect.max_flag_rate, html.response_listing(sample, log.records)
 
             def show(terminal: Terminal) -> None:
                 show_flags(terminal, summary, checks)
@@ -37,6 +37,7 @@ class DetectTask(Task):
             outcome = run.finish(
                 figures={"pack": {"id": pack.id, "version": pack.version}, **vars(summary)},
                 show=show,
+                page=html.flag_page(summary, checks, limit, listing),
                 metrics=flag_metrics(summary),
                 table=checks_table(checks),
                 complete=summary.counts.scored == summary.counts.total,

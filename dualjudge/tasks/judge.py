@@ -3,7 +3,8 @@
 from omegaconf import DictConfig
 
 from dualjudge.analysis import summarise
-from dualjudge.report import records_table, show_verdicts, tracked_metrics, verdicts_csv
+from dualjudge.judging import PerCategory
+from dualjudge.report import html, records_table, show_verdicts, tracked_metrics, verdicts_csv
 from dualjudge.tasks.experiment import Experiment
 from dualjudge.tasks.run import start
 from dualjudge.tasks.shared_rubrics import prepare_rubrics
@@ -29,9 +30,15 @@ class JudgeTask(Task):
             )
             run.folder.write("verdicts.csv", verdicts_csv(sample, log.records))
             summary = summarise(sample, records, arms, setup.settings.orders)
+            shared = evaluator.mode.rubrics if isinstance(evaluator.mode, PerCategory) else {}
+            listing = html.judged_listing(
+                sample, log.records, evaluator.aggregator, evaluator.steps.scales, shared
+            )
+            rubrics = [record.rubric for record in records if record.rubric and record.verdicts]
             return run.finish(
                 figures=vars(summary),
                 show=lambda terminal: show_verdicts(terminal, summary),
+                page=html.pair_page(summary, rubrics, listing),
                 metrics=tracked_metrics(summary),
                 table=records_table(records, arms),
                 complete=summary.counts.scored == summary.counts.total,

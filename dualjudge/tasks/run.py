@@ -3,7 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -14,7 +14,7 @@ from dualjudge.data import Item
 from dualjudge.errors import RunStopped
 from dualjudge.llm import Account, Local, OverBudget, Provider
 from dualjudge.llm.budget import dearest_price
-from dualjudge.report import Progress, Terminal, wording
+from dualjudge.report import Progress, Terminal, html, wording
 from dualjudge.runs import (
     AnyRecord,
     Ledger,
@@ -30,6 +30,7 @@ from dualjudge.tasks.task import Outcome
 
 R = TypeVar("R", bound=AnyRecord)
 
+_REPORT = "report.html"
 _DEMONSTRATION = (
     "The embedded judge is a demonstration, not a strong judge. For verdicts to rely on,\n"
     "set OPENAI_API_KEY and add provider=openai to this command."
@@ -123,6 +124,7 @@ class Run:
         *,
         figures: Mapping[str, object],
         show: Callable[[Terminal], None],
+        page: html.Page,
         metrics: Mapping[str, object],
         table: Sequence[Mapping[str, object]],
         complete: bool,
@@ -134,12 +136,14 @@ class Run:
         self.ledger.close()
         which = {"task": self.plan.task, "settings": without_secrets(self.plan.fingerprinted)}
         self.folder.write_results({**which, **figures}, meter)
+        self.folder.write(_REPORT, html.render(self._framed(page)))
         show(terminal)
         if self.providers:
             terminal.fact("Calls", wording.usage(meter.usage))
         if spend := wording.spend(meter, self.plan.settings.max_cost):
             terminal.fact("Spend", spend)
         terminal.fact("Files", str(self.folder.path))
+        terminal.fact("Report", str(self.folder.path / _REPORT))
         self._track({**metrics, "usage": asdict(meter.total)}, table, complete)
         if isinstance(self._stop, KeyboardInterrupt):
             terminal.say("Interrupted. The same command resumes the run.", "yellow")
@@ -153,9 +157,26 @@ class Run:
             terminal.say(if_incomplete, "yellow")
         elif advice:
             terminal.say(advice, wrap=False)
-        elif any(isinstance(p, Local) and "SmolLM" in p.model for p in self.providers):
+        elif self._is_a_demonstration:
             terminal.say(_DEMONSTRATION, "yellow")
         return Outcome.DONE if complete else Outcome.INCOMPLETE
+
+    @property
+    def _is_a_demonstration(self) -> bool:
+        return any(isinstance(p, Local) and "SmolLM" in p.model for p in self.providers)
+
+    def _framed(self, page: html.Page) -> html.Page:
+        """With what only the run knows."""
+        warnings = [_DEMONSTRATION] * self._is_a_demonstration
+        if self._stop:
+            warnings.append(f"The run was stopped, and can be resumed. {self._stop}")
+        return replace(
+            page,
+            name=self.plan.name,
+            warnings=without_secrets(warnings),
+            cards=[*page.cards, *[html.cost_card(self.account.meter)] * bool(self.providers)],
+            last_cards=[html.settings_card(without_secrets(self.plan.fingerprinted))],
+        )
 
     def _track(
         self, metrics: Mapping[str, object], table: Sequence[Mapping[str, object]], complete: bool
