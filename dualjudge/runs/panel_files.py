@@ -12,7 +12,7 @@ from dualjudge.data.recorded import Recorded, read_recorded
 from dualjudge.errors import InputError, explain
 from dualjudge.judging import Orders, Record, Side
 from dualjudge.runs.stored import StoredRun
-from dualjudge.text import digest, read_text
+from dualjudge.text import flattened, read_text
 
 PANEL_FILE = "panel.json"
 
@@ -54,10 +54,11 @@ def _judges_at(path: Path) -> Iterator[Panelist]:
         raise InputError(f"calibrate.judges: {path} is not a run of task=judge.")
     if not run.records:
         raise InputError(f"calibrate.judges: {path} has judged no pair.")
-    method = digest({k: v for k, v in run.settings.items() if k not in ("data", "seed")})[:16]
+    method = {k: v for k, v in run.settings.items() if k not in ("data", "seed")}
     for arm in run.arms:
         opinions = {id_: _judged(record, arm) for id_, record in run.records.items()}
-        yield Panelist(f"{run.name}/{arm}", opinions, run.settings["orders"], f"{method}/{arm}")
+        key = {name: str(value) for name, value in flattened({**method, "arm": arm})}
+        yield Panelist(f"{run.name}/{arm}", opinions, run.settings["orders"], key)
 
 
 def _recorded(said: Recorded, orders: Orders) -> Opinion:

@@ -109,19 +109,16 @@ def _plan(setup: Setup, found: Forecast) -> RunPlan:
 
 def _suggest(folder: RunFolder, found: Forecast, count: int) -> list[str]:
     """Write the pairs to label next, and say so. A file that holds a person's work is kept."""
-    path = folder.path / _LABEL_NEXT
+    path, copy = folder.path / _LABEL_NEXT, folder.path / f".{_LABEL_NEXT}"
     how = "Pass it as calibrate.picked. Keep its labels out of the data: they are not random."
-    try:
-        edited = path.exists() and bool(read_labels(path))
-    except InputError:
-        edited = True
-    if edited:
+    if path.exists() and not (copy.exists() and copy.read_bytes() == path.read_bytes()):
         return [f"{_LABEL_NEXT} was edited, and is left alone.", how]
     doubtful = found.most_doubtful(count)
     if not doubtful:
         path.unlink(missing_ok=True)
         return []
-    folder.write(_LABEL_NEXT, labels_csv(doubtful))
+    for file in (copy, path):
+        folder.write(file.name, labels_csv(doubtful))
     pairs = counted(len(doubtful), "pair")
     return [
         f"To teach the panel, label the {pairs} that it is least sure of, in {_LABEL_NEXT}.",

@@ -142,3 +142,29 @@ def test_with_every_pair_labelled_there_is_nothing_to_correct():
     win_rate = forecast(*world()).win_rate()
     assert win_rate.estimate == pytest.approx(win_rate.labels_alone.rate)
     assert win_rate.interval == pytest.approx(win_rate.labels_alone.interval)
+
+
+def test_a_few_extreme_predictions_do_not_swing_the_corrected_win_rate():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(300):
+        a_wins = rng.random(600) < 0.5
+        timid = 0.5 + 0.01 * (2 * a_wins - 1 + rng.normal(size=600))
+        predicted = np.where(rng.random(600) < 0.02, 0.99, timid)
+        low, high = corrected_win_rate(predicted, dict(enumerate(a_wins[:40].tolist()))).interval
+        covered.append(low <= 0.5 <= high)
+    assert fmean(covered) >= 0.93
+
+
+def test_a_saved_panel_sets_aside_every_label_that_its_run_drew_ties_too():
+    pairs, judges = world(100)
+    pairs[:30] = [replace(pair, label="tie") for pair in pairs[:30]]
+    applied = forecast(pairs, judges, panel=forecast(pairs, judges).panel)
+    assert (applied.set_aside, applied.labels, applied.win_rate()) == (100, {}, None)
+
+
+@pytest.mark.parametrize(("scored", "best"), [(120, "j0"), (3, "j1")])
+def test_the_best_judge_may_fail_some_pairs_but_not_nearly_all(scored, best):
+    pairs, (sharp, fair) = world(skills=(5, 0.7))
+    failed = {f"p{i}": Opinion(None) for i in range(scored, 200)}
+    patchy = replace(sharp, opinions={**sharp.opinions, **failed})
+    assert figures(pairs, [patchy, fair])[1].best_judge == best

@@ -80,7 +80,7 @@ def test_a_runs_arms_are_judges_and_its_panel_serves_a_new_run(run, server, cali
     assert [r["verdicts"]["panel"]["winner"] for r in applied.records.values()] == [*"AB" * 15]
     assert applied.results["arms"]["panel"]["labelled"] == 2, "it was fitted on the other 24"
     assert applied.results["corrected_win_rate"] is None
-    assert "is none of its judges" in calibrate(panel, judges=[other.folder], data=more).err
+    assert "differs in scale.scoring" in calibrate(panel, judges=[other.folder], data=more).err
 
     edited = [{**row, "response_a": "New."} for row in rows(24)]
     assert "saw other text" in calibrate(judges=[first.folder], data=edited).err
@@ -104,6 +104,8 @@ def test_suggested_pairs_come_back_as_picked_labels_and_the_file_is_kept(calibra
     assert len(suggested) == 5
     assert all(int(row["record_id"][1:]) >= 30 and not row["label"] for row in suggested)
     assert "no row of" in calibrate(f"calibrate.picked={path}").err
+    path.write_bytes(path.read_bytes() + b"my own note")
+    assert "is left alone" in calibrate().out
     with path.open("w", newline="") as file:
         writer = csv.DictWriter(file, suggested[0], delimiter=";")
         writer.writeheader()
@@ -126,7 +128,7 @@ def test_an_unreadable_order_is_no_verdict(calibrate):
     assert (both.status, both.results["arms"]["one"]["scored"]) == (0, 58)
     assert list(both.records["p1"]["verdicts"]) == ["two", "panel"]
     alone = calibrate(judges=["one.jsonl"])
-    assert (alone.status, alone.results["counts"]["failed"]) == (2, 1)
+    assert (alone.status, alone.results["counts"]["failed"]) == (2, 2)
     assert alone.records["p1"]["verdicts"] == {}
 
 

@@ -53,10 +53,12 @@ def calibration_of(
     """`records` are the forecast's own."""
     orders: dict[str, Orders] = {judge.name: judge.orders for judge in forecast.judges}
     names = list(orders)
-    orders[PANEL] = "both" if set(orders.values()) == {"both"} else "one"
+    orders[PANEL] = "one"  # It has one verdict, so it can't lose a vote as its judges do.
     summary = summarise(forecast.pairs, records, list(orders), orders)
     labelled = [record for record in records if record.label and record.status == "ok"]
-    best = max(names, key=lambda name: summary.arms[name].correct) if labelled else None
+    # By the interval's low end, so that a judge gains nothing by failing most pairs.
+    floors = {name: bounds[0] for name in names if (bounds := summary.arms[name].interval)}
+    best = max(floors, key=floors.__getitem__, default=None)
     against_best = accuracy_difference(labelled, PANEL, best) if best else None
     errors = [(_probability(r) - (r.label == "A")) ** 2 for r in labelled if r.label != "tie"]
     calibration = Calibration(

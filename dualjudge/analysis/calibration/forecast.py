@@ -73,7 +73,7 @@ class Forecast:
             for name, opinion in opinions.items()
             if opinion.margin is not None
         }
-        if heard := any(opinion.readable for opinion in opinions.values()):
+        if heard := bool(verdicts):
             verdicts[PANEL] = replace(Verdict.of(2 * probability - 1), probability=probability)
 
         def shown_first(side: Side) -> Order:
@@ -85,7 +85,7 @@ class Forecast:
             category=pair.category,
             label=pair.label,
             status="ok" if heard else "failed",
-            error=None if heard else "no judge gave a readable answer",
+            error=None if heard else "every judge failed it",
             verdicts=verdicts,
             rubric=None,
             orders=tuple(order for order in map(shown_first, _SIDES) if order.margins),
@@ -149,7 +149,8 @@ def _cross_fit(
         Member(judge.name, judge.key, float(weights[i]), float(spread[i]))
         for i, judge in enumerate(judges)
     )
-    fitted_on = tuple(sorted({pairs[row].text_hash for row in rows if pairs[row].question}))
+    # Ties too, or they alone would be left to test the panel when it is applied to these pairs.
+    fitted_on = tuple(sorted({p.text_hash for p in pairs if p.id in labels and p.question}))
     return Panel(judges=members, fitted_on=fitted_on), odds_to_probability(log_odds)
 
 

@@ -1,6 +1,6 @@
 """A weighted sum of judges' margins, fitted to labels and read as the log-odds that A is better."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -22,7 +22,7 @@ _PRIOR_VARIANCE = 0.3
 @dataclass(frozen=True)
 class Member:
     name: str
-    key: str
+    key: Mapping[str, str]
     weight: FiniteFloat
     """The log-odds that a margin of one `spread` adds."""
     spread: Annotated[FiniteFloat, Field(gt=0)]
@@ -47,16 +47,24 @@ class Panel:
         for judge in judges:
             member = next((member for member in free if member.key == judge.key), None)
             if member is None:
-                raise InputError(
-                    f"calibrate.panel: {judge.name} is none of its judges, which are "
-                    f"{', '.join(member.name for member in self.judges)}. A run must have the "
-                    "same settings but for its data and seed, and a file the same name."
-                )
+                raise InputError(_no_seat(judge, self.judges))
             free.remove(member)
             seated.append(Member(judge.name, member.key, member.weight, member.spread))
         if free:
             raise InputError(f"calibrate.panel also needs the judge that was {free[0].name}.")
         return Panel(judges=tuple(seated), fitted_on=self.fitted_on)
+
+
+def _no_seat(judge: Panelist, members: Sequence[Member]) -> str:
+    def differing(member: Member) -> list[str]:
+        return [k for k in {**member.key, **judge.key} if member.key.get(k) != judge.key.get(k)]
+
+    nearest = min(members, key=lambda member: len(differing(member)))
+    how = f"in {', '.join(differing(nearest))}" if differing(nearest) else "only in data or seed"
+    return (
+        f"calibrate.panel: {judge.name} is none of its judges. The nearest is {nearest.name}, "
+        f"which differs {how}."
+    )
 
 
 def spreads(leans: Floats) -> Floats:

@@ -21,13 +21,9 @@ class Opinion:
     text_hash: str | None = None
 
     @property
-    def readable(self) -> bool:
-        return self.margin is not None or bool(self.by_order)
-
-    @property
     def lean(self) -> float:
-        """What a panel goes by. An order that was unreadable adds nothing to it."""
-        return sum(self.by_order.values()) / 2 if self.margin is None else self.margin
+        """What a panel goes by. A judge that failed the pair adds nothing."""
+        return self.margin or 0.0
 
 
 @dataclass(frozen=True)
@@ -36,11 +32,11 @@ class Panelist:
     opinions: Mapping[str, Opinion]
     """By the pair's id."""
     orders: Orders = "both"
-    key: str = ""
+    key: Mapping[str, str] = field(default_factory=dict)
     """What a saved panel knows it by on other data. Its name, unless this is given."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "key", self.key or self.name)
+        object.__setattr__(self, "key", self.key or {"name": self.name})
 
 
 def pairs_seen(

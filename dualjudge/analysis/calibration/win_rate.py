@@ -38,7 +38,9 @@ def corrected_win_rate(probabilities: Floats, a_wins: Mapping[int, bool]) -> Win
     labels, pairs = alone.total, len(probabilities)
     truth, predicted = np.array([*a_wins.values()], float), probabilities[list(a_wins)]
     varied = float(np.var(predicted, ddof=1))
-    trust = max(0.0, float(np.cov(truth, predicted)[0, 1]) / varied) if varied > 1e-12 else 0.0
+    slope = float(np.cov(truth, predicted)[0, 1]) / varied if varied > 1e-12 else 0.0
+    # Above 1, a few extreme predictions that no label has checked would swing the estimate.
+    trust = min(1.0, max(0.0, slope))
     estimate = float(np.clip(alone.rate + trust * (probabilities.mean() - predicted.mean()), 0, 1))
 
     own = float(np.var(truth, ddof=1))
