@@ -37,6 +37,11 @@ calibrate:  # For task=calibrate.
   shared_only: false  # Where the judges saw different pairs, go on with those that all saw.
   label_next: 20  # How many pairs to suggest for labelling.
 
+collect:  # For task=collect.
+  arm: null  # The arm to compare. Null is each run's main one.
+  max_weight: null  # A value or a [list] of each, to fuse the stored records of dual runs again.
+  half_life: null
+
 hydra:
   # A single run has Hydra write nothing. A sweep leaves its multirun.yaml in output_dir.
   output_subdir: null
@@ -66,6 +71,7 @@ hydra:
         dualjudge task=detect detect.pack=safety       flag single responses
         dualjudge task=calibrate calibrate.judges=RUN  combine judges, and correct a win rate
         dualjudge -m scale=1-5,1-10 mode=category,per_sample
+        dualjudge task=collect                         compare a project's runs
 
       Choose an option of any group with group=option:
 

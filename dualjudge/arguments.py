@@ -19,7 +19,9 @@ def _path_text(value: object) -> object:
 
 
 UserPath = Annotated[Path, BeforeValidator(_path_text), AfterValidator(Path.expanduser)]
-ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
+ONE_OR_MORE = BeforeValidator(
+    lambda value: [value] if isinstance(value, str | int | float) else value
+)
 
 
 def is_secret(name: str) -> bool:

@@ -51,6 +51,8 @@ def main() -> None:
             "variable. Give provider.api_key_env its name, or any other setting '${oc.env:NAME}'."
         )
         sys.exit(BAD_INPUT)
+    # Hydra takes -m only before all the settings, or after them.
+    sys.argv[1:] = sorted(sys.argv[1:], key=lambda argument: argument not in ("-m", "--multirun"))
     try:
         hydra.main(str(CONF), "config", version_base="1.3")(_job)()
     except (JobFailed, Ended) as failure:

@@ -11,6 +11,9 @@ from dualjudge.judging.records import Comparison, DirectScores
 from dualjudge.judging.rubric import Rubric
 from dualjudge.judging.scales import Scales
 
+MaxWeight = Annotated[float, Field(ge=0, le=1)]
+HalfLife = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -112,11 +115,7 @@ class Dual(Aggregator):
     arms = ("crisp", "fuzzy", "direct", "dual")
 
     @validate_call
-    def __init__(
-        self,
-        max_weight: Annotated[float, Field(ge=0, le=1)] = 0.75,
-        half_life: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 0.15,
-    ) -> None:
+    def __init__(self, max_weight: MaxWeight = 0.75, half_life: HalfLife = 0.15) -> None:
         self.max_weight = max_weight
         self.half_life = half_life
 

@@ -16,6 +16,7 @@ from dualjudge.judging.ordering import ADAPTIVE_MARGIN, Ordering, Orders
 from dualjudge.judging.records import Order, Record, Reference, Side, Verdict
 from dualjudge.judging.rubric import Rubric
 from dualjudge.judging.steps import Steps
+from dualjudge.llm import Provider, Tallied
 
 T = TypeVar("T")
 
@@ -35,6 +36,9 @@ class Evaluator:
     adaptive_margin: float = ADAPTIVE_MARGIN
     reference: References = "none"
 
+    def on(self, provider: Provider) -> "Evaluator":
+        return replace(self, steps=replace(self.steps, provider=provider))
+
     def check(self, pairs: Sequence[Pair]) -> None:
         """Raise InputError where the judge could not be shown the reference that is asked for."""
         if self.reference != "none":
@@ -52,6 +56,11 @@ class Evaluator:
 
     async def judge(self, pair: Pair) -> Record:
         """A verdict for each arm, or a failed record that names the cause."""
+        tally = Tallied(self.steps.provider)
+        record = await self.on(tally)._judge(pair)
+        return replace(record, usage=tally.usage)
+
+    async def _judge(self, pair: Pair) -> Record:
         uses_rubric = self.aggregator.uses_rubric
         (rubric, error), (reference, reference_error) = await both(
             _attempt(self.mode.rubric_for(pair, self.write_rubric) if uses_rubric else None),

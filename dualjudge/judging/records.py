@@ -9,6 +9,7 @@ from pydantic import Field
 from dualjudge.data import Winner
 from dualjudge.errors import JudgeError
 from dualjudge.judging.rubric import Rubric
+from dualjudge.llm import Usage
 
 Side = Literal["A", "B"]
 
@@ -92,6 +93,8 @@ class Record:
     audited: bool = True
     """Shown in both orders whatever the first one said. Only such pairs can tell position bias."""
     reference: Reference | None = None
+    usage: Usage = field(default=Usage(), compare=False)
+    """Of all its replies, cached or not, but for those of a shared rubric."""
 
     @property
     def verdict(self) -> Verdict:

@@ -14,7 +14,7 @@ from dualjudge.llm.hosted import (
     OpenAICompatible,
     from_api_config,
 )
-from dualjudge.llm.metering import Meter, Usage
+from dualjudge.llm.metering import Meter, Tallied, Usage
 from dualjudge.llm.naming import provider_named
 from dualjudge.llm.provider import (
     SCORE,
@@ -51,6 +51,7 @@ __all__ = [
     "Reply",
     "Request",
     "Schema",
+    "Tallied",
     "TransientError",
     "Unreachable",
     "Unreadable",

@@ -81,6 +81,17 @@ class Metered(Wrapper):
         return reply
 
 
+class Tallied(Wrapper):
+    """Adds up what each reply took when it was made, though it may come from the cache now."""
+
+    usage = Usage()
+
+    async def complete(self, request: Request) -> Reply:
+        reply = await self.inner.complete(request)
+        self.usage += Usage(1, 0, reply.input_tokens, reply.output_tokens, reply.cost)
+        return reply
+
+
 def token_range(text: str) -> tuple[int, int]:
     """The fewest and most tokens that a text is likely to be: 5 and 2.5 bytes to a token."""
     size = len(text.encode(errors="replace"))

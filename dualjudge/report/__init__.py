@@ -2,6 +2,7 @@
 
 from dualjudge.report.estimate_summary import show_estimate
 from dualjudge.report.flag_summary import gate, show_flags
+from dualjudge.report.league import League, league_csv, league_markdown, show_league
 from dualjudge.report.outcomes import flags_csv, labels_csv, verdicts_csv
 from dualjudge.report.pair_summary import show_rubrics, show_verdicts
 from dualjudge.report.panel_summary import show_calibration
@@ -16,6 +17,7 @@ from dualjudge.report.tables import (
 from dualjudge.report.terminal import Terminal
 
 __all__ = [
+    "League",
     "Progress",
     "Terminal",
     "calibration_metrics",
@@ -24,10 +26,13 @@ __all__ = [
     "flags_csv",
     "gate",
     "labels_csv",
+    "league_csv",
+    "league_markdown",
     "records_table",
     "show_calibration",
     "show_estimate",
     "show_flags",
+    "show_league",
     "show_rubrics",
     "show_verdicts",
     "tracked_metrics",

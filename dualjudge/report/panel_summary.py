@@ -60,7 +60,7 @@ def panel_claims(summary: Summary, calibration: Calibration) -> Iterator[str]:
 def labels_used(forecast: Forecast, calibration: Calibration) -> Iterator[str]:
     labels = calibration.labels
     picked = f", and {labels.picked:,} picked, which only teach the panel" * bool(labels.picked)
-    yield f"{labels.used:,} used from the data{picked}"
+    yield f"{counted(labels.used, 'label')} used from the data{picked}"
     if labels.set_aside:
         yield f"{labels.set_aside:,} set aside, because the saved panel was fitted on them"
     if absent := sum(not pair.question for pair in forecast.pairs):

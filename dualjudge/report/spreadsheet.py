@@ -1,10 +1,10 @@
-"""`verdicts.csv`: the user's own rows, each with its verdict."""
+"""CSV that a spreadsheet opens as it is, with no cell that runs as a formula."""
 
 import codecs
 import csv
 import io
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
 from dualjudge.data import Item
 from dualjudge.data.cells import is_null
@@ -28,8 +28,17 @@ def csv_lines(
 
     header = dict.fromkeys([*own, *names.values()])
     header.update((name, None) for item in items for name in cells(item))
+    return _lines(header, map(cells, items))
+
+
+def table_lines(rows: Sequence[Mapping[str, object]]) -> Iterator[bytes]:
+    header = dict.fromkeys(name for row in rows for name in row)
+    return _lines(header, ({name: _text(value) for name, value in row.items()} for row in rows))
+
+
+def _lines(header: Collection[str], rows: Iterable[Mapping[str, str]]) -> Iterator[bytes]:
     yield codecs.BOM_UTF8 + _line(header)  # Without the mark, Excel assumes a legacy encoding.
-    for row in map(cells, items):
+    for row in rows:
         yield _line(row.get(name, "") for name in header)
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -11,6 +12,7 @@ from rich.text import Text
 MAX_CATEGORIES = 20
 _MAX_LISTED = 5
 _LABEL_WIDTH = 8
+_GUTTER = 3  # Between columns.
 _STANDING_STYLES = {"better": "green", "worse": "red", "can't tell": "yellow"}
 
 Cell = str | Text
@@ -65,6 +67,21 @@ class Terminal:
             table.add_row(*(cell if isinstance(cell, Text) else styled(cell) for cell in row))
         self.gap()
         self._console.print(table)
+
+    def wide_table(self, header: Sequence[str], rows: Sequence[Sequence[str]], left: int) -> None:
+        """In as many parts as the width takes, each led by the first column. `left` are text."""
+        widths = [
+            max(map(cell_len, column)) + _GUTTER for column in zip(header, *rows, strict=True)
+        ]
+        parts = [[0]]
+        for column in range(1, len(header)):
+            taken = sum(widths[other] for other in (*parts[-1], column)) - _GUTTER
+            if taken > self._console.width and len(parts[-1]) > 1:
+                parts.append([0])
+            parts[-1].append(column)
+        for part in parts:
+            cells = [[row[column] for column in part] for row in (header, *rows)]
+            self.table(cells[0], cells[1:], [i for i, column in enumerate(part) if column < left])
 
 
 def styled(text: str, style: str = "") -> Text:

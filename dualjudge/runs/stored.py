@@ -11,12 +11,16 @@ from dualjudge.judging import Record
 from dualjudge.runs.folder import RunFolder
 from dualjudge.runs.record_log import RecordLog
 
+REPORTED = "reported_ids.json"
+"""The pairs that `results.json` covers. The records also hold those of a larger, earlier sample."""
+
 
 @dataclass(frozen=True)
 class _Results:
     task: str = ""
     settings: Mapping[str, Any] = field(default_factory=dict)
     arms: Mapping[str, Any] = field(default_factory=dict)
+    counts: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class StoredRun:
     settings: Mapping[str, Any]
     """Those of its fingerprint."""
     arms: tuple[str, ...]
+    total: int
 
     @classmethod
     def at(cls, path: Path) -> "StoredRun":
@@ -34,7 +39,13 @@ class StoredRun:
         results = folder.read_json("results.json", _Results)
         if results is None:
             raise InputError(f"{path} has no results.json: it is not a run that has ended.")
-        return cls(path, results.task, results.settings, tuple(results.arms))
+        return cls(
+            path,
+            results.task,
+            results.settings,
+            tuple(results.arms),
+            results.counts.get("total", 0),
+        )
 
     @property
     def name(self) -> str:
@@ -42,4 +53,6 @@ class StoredRun:
 
     @cached_property
     def records(self) -> Mapping[str, Record]:
-        return RecordLog(self.path / "records.jsonl", Record).records
+        records = RecordLog(self.path / "records.jsonl", Record).records
+        reported = RunFolder(self.path).read_json(REPORTED, list[str])
+        return records if reported is None else {i: records[i] for i in reported if i in records}

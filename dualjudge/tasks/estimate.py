@@ -47,7 +47,7 @@ def _of_judging(cfg: DictConfig) -> None:
         if isinstance(mode, PerCategory):
             mode.rubrics.update(saved_rubrics(plan.folder))
         evaluator = replace(
-            experiment.evaluator_on(stage.stand_in(provider)),
+            experiment.evaluator.on(stage.stand_in(provider)),
             mode=mode,
             adaptive_margin=math.inf if stage.extreme.most else 0,
         )

@@ -1,7 +1,7 @@
 """The judge, the data and the method that a config describes, built and checked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any
@@ -21,7 +21,6 @@ from dualjudge.judging import (
     Steps,
     format_criteria,
 )
-from dualjudge.llm import Provider
 from dualjudge.runs import RecordLog, RunFolder, follow_data
 from dualjudge.tasks.run import RunPlan
 from dualjudge.tasks.settings import build
@@ -35,7 +34,7 @@ class Experiment:
     pairs: list[Pair]
     """The whole data, before `max_samples` cuts it."""
     evaluator: Evaluator
-    """On the bare provider. A task works with `evaluator_on` one that is equipped."""
+    """On the bare provider. A task puts it `on` one that is equipped."""
 
     @classmethod
     def of(cls, cfg: DictConfig, task: str = "judge") -> "Experiment":
@@ -75,9 +74,6 @@ class Experiment:
         """Every pair of the sample's categories: what a shared rubric is drawn from."""
         categories = {pair.category for pair in self.sample}
         return [pair for pair in self.pairs if pair.category in categories]
-
-    def evaluator_on(self, judge: Provider) -> Evaluator:
-        return replace(self.evaluator, steps=replace(self.evaluator.steps, provider=judge))
 
     def records_so_far(self, folder: RunFolder) -> RecordLog[Record]:
         def shared_under(record: Record) -> str | None:

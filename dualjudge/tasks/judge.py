@@ -5,6 +5,7 @@ from omegaconf import DictConfig
 from dualjudge.analysis import summarise
 from dualjudge.judging import PerCategory
 from dualjudge.report import html, records_table, show_verdicts, tracked_metrics, verdicts_csv
+from dualjudge.runs.stored import REPORTED
 from dualjudge.tasks.experiment import Experiment
 from dualjudge.tasks.run import start
 from dualjudge.tasks.shared_rubrics import prepare_rubrics
@@ -18,7 +19,7 @@ class JudgeTask(Task):
         arms = experiment.evaluator.aggregator.arms
         with start(experiment.verdict_run(), [setup.provider], setup.tracker) as run:
             log = experiment.records_so_far(run.folder)
-            evaluator = experiment.evaluator_on(run.account.equip(setup.provider))
+            evaluator = experiment.evaluator.on(run.account.equip(setup.provider))
             records = run.record(
                 sample,
                 evaluator.judge,
@@ -29,6 +30,7 @@ class JudgeTask(Task):
                 prepare=lambda: prepare_rubrics(evaluator, experiment.peers, run),
             )
             run.folder.write("verdicts.csv", verdicts_csv(sample, log.records))
+            run.folder.write_json(REPORTED, [record.id for record in records])
             summary = summarise(sample, records, arms, setup.settings.orders)
             shared = evaluator.mode.rubrics if isinstance(evaluator.mode, PerCategory) else {}
             listing = html.judged_listing(

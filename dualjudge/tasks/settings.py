@@ -17,6 +17,7 @@ from dualjudge.detectors import OnError, Threshold
 from dualjudge.detectors.inspector import MAX_REPEATS
 from dualjudge.errors import InputError, explain
 from dualjudge.judging import ADAPTIVE_MARGIN, Orders, References
+from dualjudge.judging.aggregators import HalfLife, MaxWeight
 
 T = TypeVar("T")
 
@@ -48,6 +49,14 @@ class CalibrateSettings(BaseModel, frozen=True, extra="forbid"):
     label_next: Annotated[StrictInt, Field(ge=0)] = 20
 
 
+class CollectSettings(BaseModel, frozen=True, extra="forbid"):
+    """The keys under `collect`."""
+
+    arm: str | None = None
+    max_weight: Annotated[list[MaxWeight], ONE_OR_MORE, Field(max_length=20)] | None = None
+    half_life: Annotated[list[HalfLife], ONE_OR_MORE, Field(max_length=20)] | None = None
+
+
 class Settings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
     """The top-level keys."""
 
@@ -62,6 +71,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=Tru
     prompts: UserPath | None
     detect: DetectSettings = DetectSettings()
     calibrate: CalibrateSettings = CalibrateSettings()
+    collect: CollectSettings = CollectSettings()
 
     @field_validator("project")
     @classmethod

@@ -22,6 +22,7 @@ _OWN_KEYS = {
     "criteria": _CALLING | _JUDGING,
     "detect": _CALLING | {"detect"},
     "calibrate": {"calibrate"},
+    "collect": {"collect"},
 }
 
 

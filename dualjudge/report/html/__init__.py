@@ -2,6 +2,7 @@
 
 from dualjudge.report.html.blocks import Page
 from dualjudge.report.html.flag_page import flag_page
+from dualjudge.report.html.league_page import league_page
 from dualjudge.report.html.listing import response_listing
 from dualjudge.report.html.pair_listing import judged_listing, pair_listing
 from dualjudge.report.html.pair_page import pair_page, rubric_page
@@ -14,6 +15,7 @@ __all__ = [
     "cost_card",
     "flag_page",
     "judged_listing",
+    "league_page",
     "pair_listing",
     "pair_page",
     "panel_page",

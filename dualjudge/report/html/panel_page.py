@@ -1,6 +1,7 @@
 """The page of `task=calibrate`."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from dualjudge.analysis import Summary
 from dualjudge.analysis.calibration import PANEL, Calibration, Forecast, WinRate
@@ -23,8 +24,9 @@ def panel_page(
     headline, *claims = map(aliases.shorten, panel_summary.panel_claims(summary, calibration))
     arms = {aliases.shorten(name): arm for name, arm in summary.arms.items()}
     runs = [f"run {number} is {run}" for number, run in enumerate(aliases.runs, start=1)]
+    labels = panel_summary.labels_used(forecast, calibration)
     cards = [
-        arms_card(arms, [*panel_summary.labels_used(forecast, calibration), *runs], "judge"),
+        replace(arms_card(arms, [*labels, *runs], "judge"), wide=True),
         _baselines(summary, calibration, aliases),
         _win_rate(summary, win_rate),
         _coverage(calibration),
@@ -64,6 +66,7 @@ def _baselines(summary: Summary, calibration: Calibration, aliases: Aliases) -> 
             wording.contest("the panel", best, shown[0][1].panel_lead),
             *left_out(len(calibration.baselines) - MAX_ROWS),
         ],
+        wide=True,
     )
 
 

@@ -18,10 +18,15 @@ function fill(element, ...children) {
 
 const count = (number) => number.toLocaleString("en");
 const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-const percent = (share, places = 1) => `${(100 * share).toFixed(places)}%`;
 const brief = (number) => String(Number(number.toFixed(2)));
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const mean = (numbers) => sum(numbers) / numbers.length;
+
+// An exact half goes to the even digit, as in the figures that Python drew.
+function percent(share, places = 1) {
+  const halves = 100 * share * 2 ** (places + 1);
+  return `${(100 * share - (halves % 4 === 1 ? 1e-9 : 0)).toFixed(places)}%`;
+}
 
 const tag = (text, colour) => el(`span.tag.${colour}`, {}, text);
 const titled = (title, ...body) => el("div", {}, el("h3", {}, title), body);

@@ -1,0 +1,98 @@
+"""The page of `task=collect`."""
+
+import math
+
+from dualjudge.analysis import Rate
+from dualjudge.report.html.blocks import Card, Mark, Page, Plot, Point, Scatter, Table, present
+from dualjudge.report.league import League
+from dualjudge.report.wording import dollars, percent
+
+_STEPS = 4  # Of each axis.
+
+
+def league_page(league: League) -> Page:
+    headline, *lines = league.claims()
+    header, rows = league.table()
+    bests = [place for place, placing in enumerate(league.placings) if placing.best == place]
+    table = Table(header, rows, range(1 + len(league.settings)), bests)
+    folders = [(league.number(place), e.run) for place, e in enumerate(league.entrants)]
+    cards = [
+        Card("Runs", "By the settings that differ.", table, list(league.notes()), wide=True),
+        _rates(league),
+        _against_cost(league),
+    ]
+    return Page(
+        headline,
+        lines,
+        cards=present(cards),
+        name=(league.project, "collect"),
+        last_cards=[
+            Card(
+                "Folders", "Each has its own report.html.", Table([], folders, (0, 1)), folded=True
+            )
+        ],
+    )
+
+
+def _rates(league: League) -> Card:
+    marks = [
+        Mark.of(f"Run {league.number(place)}", rate.rate, rate.interval, placing.best == place)
+        for place, placing in enumerate(league.placings)
+        if (rate := placing.entrant.accuracy if league.labelled else placing.entrant.a_wins)
+    ]
+    about = "With 95% intervals. Two that overlap may still differ: the table's tests are paired."
+    if not league.labelled:
+        return Card("How often A wins", "With 95% intervals.", Plot(marks))
+    return Card("Accuracy", about, Plot(marks))
+
+
+def _against_cost(league: League) -> Card | None:
+    """Against tokens, where a price is unknown or all are nothing."""
+    known = [
+        (place, entrant.accuracy, entrant.per_pair)
+        for place, entrant in enumerate(league.entrants)
+        if entrant.accuracy and entrant.per_pair
+    ]
+    if len(known) < 2:
+        return None
+    costs = [used.cost for _, _, used in known]
+    priced = None not in costs and any(costs)
+    spent = [1000 * (used.cost or 0) if priced else used.tokens for _, _, used in known]
+    step = _round_up(1.05 * max(spent) / _STEPS) if any(spent) else 1
+    bottom, top = _range([accuracy for _, accuracy, _ in known])
+
+    def height(rate: float) -> float:
+        return (rate - bottom) / (top - bottom)
+
+    points = [
+        Point(
+            league.number(place),
+            f"{percent(rate.rate)} with {league.described(league.entrants[place])}",
+            amount / (step * _STEPS),
+            height(rate.rate),
+            (height(rate.interval[0]), height(rate.interval[1])),
+            league.placings[place].best == place,
+        )
+        for (place, rate, _), amount in zip(known, spent, strict=True)
+    ]
+    scatter = Scatter(
+        points,
+        "Cost of 1,000 pairs" if priced else "Tokens for a pair",
+        [dollars(step * i) if priced else f"{step * i:,.0f}" for i in range(_STEPS + 1)],
+        [f"{100 * (bottom + (top - bottom) * i / _STEPS):.3g}%" for i in range(_STEPS + 1)],
+    )
+    return Card("Accuracy against cost", "Higher and further left is better.", scatter)
+
+
+def _range(rates: list[Rate]) -> tuple[float, float]:
+    """Whole tenths that hold every interval."""
+    low = min(rate.interval[0] for rate in rates)
+    high = max(rate.interval[1] for rate in rates)
+    return math.floor(10 * low) / 10, math.ceil(10 * high) / 10
+
+
+def _round_up(amount: float) -> float:
+    unit = 10.0 ** math.floor(math.log10(amount))
+    return next(
+        unit * size for size in (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10) if unit * size >= amount
+    )

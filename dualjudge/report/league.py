@@ -1,0 +1,214 @@
+"""The one table of `task=collect`, for a person and for a spreadsheet."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from dualjudge.analysis import Rate
+from dualjudge.analysis.ranking import Entrant, Placing
+from dualjudge.report import wording
+from dualjudge.report.spreadsheet import table_lines
+from dualjudge.report.terminal import MAX_CATEGORIES, Terminal
+from dualjudge.report.wording import dollars, percent, span
+from dualjudge.text import clipped, counted
+
+_NONE = "–"
+
+Column = tuple[str, Callable[[Placing], str]]
+
+
+@dataclass(frozen=True)
+class League:
+    project: str
+    placings: Sequence[Placing]
+    left_out: Sequence[str] = ()
+    """A sentence on each folder that is not in the table."""
+
+    @cached_property
+    def entrants(self) -> list[Entrant]:
+        return [placing.entrant for placing in self.placings]
+
+    @cached_property
+    def labelled(self) -> bool:
+        return any(entrant.accuracy for entrant in self.entrants)
+
+    @cached_property
+    def settings(self) -> list[str]:
+        """Those that differ. One that only some options have is shown if nothing else tells."""
+        every = [entrant.settings for entrant in self.entrants]
+
+        def kinds(keys: Sequence[str]) -> int:
+            return len({tuple(map(settings.get, keys)) for settings in every})
+
+        keys = list(dict.fromkeys(key for settings in every for key in settings))
+        shown = [k for k in keys if k != "data.path" and len({s[k] for s in every if k in s}) > 1]
+        for key in keys:
+            if kinds([*shown, key]) > kinds(shown):
+                shown.append(key)
+        return [key for key in keys if key in shown]
+
+    @cached_property
+    def categories(self) -> list[str]:
+        """Those with the most pairs, by name."""
+        sizes = Counter[str]()
+        for entrant in self.entrants:
+            sizes.update({name: rate.total for name, rate in entrant.categories.items() if rate})
+        return sorted(dict(sizes.most_common(MAX_CATEGORIES))) if len(sizes) > 1 else []
+
+    def claims(self) -> list[str]:
+        """The first is the answer."""
+        first, runs = self.placings[0], counted(len(self.placings), "run")
+        if not (accuracy := first.entrant.accuracy):
+            return [f"No labels rank the {runs}.", "The table gives how often A wins in each."]
+        rivals = [p.standing for p in self.placings[1:] if p.best == 0]
+        right = wording.measured(accuracy.rate, accuracy.interval)
+        claims = [f"Run 1 is the most accurate of {runs}, at {right}."]
+        if rivals:
+            beaten = rivals.count("worse")
+            claims.append(
+                f"On the pairs that they share, it beats {beaten or 'none'} of the "
+                f"{counted(len(rivals), 'other')}"
+                + (f", and can't be told from {n}." if (n := rivals.count("can't tell")) else ".")
+            )
+        if apart := sum(placing.best != 0 for placing in self.placings):
+            claims.append(f"It shares no labelled pair with {apart}, so that says nothing of them.")
+        return claims
+
+    def notes(self) -> Iterator[str]:
+        if any(placing.difference for placing in self.placings):
+            yield "Tests are paired, and each p is corrected for the number of runs."
+        yield "Calls, tokens and cost are as if nothing were cached, shared rubrics aside."
+        if any(entrant.tried for entrant in self.entrants):
+            yield "* Fused afresh from stored records. Try the best of these on other pairs."
+        yield from self.left_out
+
+    def number(self, place: int) -> str:
+        return f"{place + 1}{'*' * self.entrants[place].tried}"
+
+    def described(self, entrant: Entrant) -> str:
+        own = (key for key in self.settings if key in entrant.settings)
+        return ", ".join(f"{_title(key)}={entrant.settings[key]}" for key in own) or entrant.run
+
+    def table(self) -> tuple[list[str], list[list[str]]]:
+        """The header and the rows. The run's number and its settings come first."""
+        columns = list(self._columns())
+        rows = [
+            [self.number(place), *(cell(placing) for _, cell in columns)]
+            for place, placing in enumerate(self.placings)
+        ]
+        return ["run", *(title for title, _ in columns)], rows
+
+    def _columns(self) -> Iterator[Column]:
+        def setting(key: str) -> Column:
+            return _title(key), lambda p: clipped(p.entrant.settings.get(key, _NONE), 60)
+
+        def category(name: str) -> Column:
+            def cell(placing: Placing) -> str:
+                comparable = bool(placing.entrant.accuracy) == self.labelled
+                return _percent(placing.entrant.categories.get(name) if comparable else None)
+
+            return clipped(name, 30), cell
+
+        def main(placing: Placing) -> Rate | None:
+            return placing.entrant.accuracy if self.labelled else placing.entrant.a_wins
+
+        yield from map(setting, self.settings)
+        yield "scored", lambda p: f"{p.entrant.scored:,}/{p.entrant.total:,}"
+        yield "accuracy" if self.labelled else "A wins", lambda p: _percent(main(p))
+        yield "95% interval", lambda p: span(rate.interval) if (rate := main(p)) else _NONE
+        if self.labelled:
+            yield "against the best", _verdict
+        yield from map(category, self.categories)
+        yield "mean CR", lambda p: f"{p.entrant.cr.mean:.3f}" if p.entrant.cr else _NONE
+        yield "calls a pair", lambda p: f"{u.calls:.1f}" if (u := p.entrant.per_pair) else _NONE
+        yield "tokens a pair", lambda p: f"{u.tokens:,.0f}" if (u := p.entrant.per_pair) else _NONE
+        yield "1,000 pairs cost", lambda p: _cost(p.entrant)
+
+
+def show_league(terminal: Terminal, league: League) -> None:
+    terminal.heading(league.project, "collect")
+    terminal.say("\n".join(league.claims()), "bold")
+    terminal.wide_table(*league.table(), left=1 + len(league.settings))
+    terminal.gap()
+    terminal.fact("Notes", "\n".join(league.notes()))
+    terminal.listed("Run 1", [league.entrants[0].run])
+
+
+def league_markdown(league: League) -> str:
+    header, rows = league.table()
+    sides = ["---" if i <= len(league.settings) else "---:" for i in range(len(header))]
+    lines = [f"# {_inert(league.project)}", "", " ".join(map(_inert, league.claims())), ""]
+    for row in (header, None, *rows):
+        lines.append(f"| {' | '.join(sides if row is None else map(_inert, row))} |")
+    return "\n".join([*lines, "", *(f"- {_inert(note)}" for note in league.notes()), ""])
+
+
+def league_csv(league: League) -> Iterable[bytes]:
+    """With the figures as numbers, and each run's folder."""
+
+    def row(place: int, placing: Placing) -> dict[str, object]:
+        entrant, difference, per_pair = (
+            placing.entrant,
+            placing.difference,
+            placing.entrant.per_pair,
+        )
+        low, high = entrant.accuracy.interval if entrant.accuracy else (None, None)
+        measure = "accuracy" if entrant.accuracy else "a_wins"
+        return {
+            "run": place + 1,
+            **{key: entrant.settings.get(key) for key in league.settings},
+            "scored": entrant.scored,
+            "total": entrant.total,
+            "accuracy": entrant.accuracy and entrant.accuracy.rate,
+            "accuracy_low": low,
+            "accuracy_high": high,
+            "a_wins": entrant.a_wins and entrant.a_wins.rate,
+            "best_run": None if placing.best is None else placing.best + 1,
+            "shared_pairs": difference and difference.pairs,
+            "difference": difference and difference.difference,
+            "p_value": difference and difference.p_value,
+            "p_corrected": placing.p_value,
+            "standing": placing.standing,
+            **{
+                f"{measure} in {name}": rate.rate
+                for name in league.categories
+                if (rate := entrant.categories.get(name))
+            },
+            "cr_mean": entrant.cr and entrant.cr.mean,
+            "calls_per_pair": per_pair and per_pair.calls,
+            "tokens_per_pair": per_pair and per_pair.tokens,
+            "cost_per_pair": per_pair and per_pair.cost,
+            "fused_afresh": int(entrant.tried),
+            "folder": entrant.run,
+        }
+
+    return table_lines([row(*placed) for placed in enumerate(league.placings)])
+
+
+def _title(key: str) -> str:
+    return key.removesuffix(".name")
+
+
+def _percent(rate: Rate | None) -> str:
+    return percent(rate.rate if rate else None)
+
+
+def _verdict(placing: Placing) -> str:
+    if placing.best is None:
+        return _NONE
+    if placing.difference is None or placing.p_value is None:
+        return "best" if placing.best == 0 else "best on its pairs"
+    points = wording.points(placing.difference.difference)
+    return f"{placing.standing}: {points}, {wording.p_value(placing.p_value)}"
+
+
+def _cost(entrant: Entrant) -> str:
+    cost = entrant.per_pair.cost if entrant.per_pair else None
+    return "unknown" if cost is None else dollars(1000 * cost)
+
+
+def _inert(text: str) -> str:
+    """Markdown that shows as this text, on one line."""
+    return re.sub(r"[\\`*_\[\]<>|&~#$!@]|:(?=//)|(?<=www)\.", r"\\\g<0>", " ".join(text.split()))

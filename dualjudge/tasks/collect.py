@@ -1,0 +1,81 @@
+"""`task=collect`: a project's runs in one table, with no call."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from dualjudge.analysis.ranking import Entrant, entrant_of, fused_again, ranked
+from dualjudge.errors import InputError
+from dualjudge.judging import Dual
+from dualjudge.report import League, Terminal, html, league_csv, league_markdown, show_league
+from dualjudge.runs import RunFolder
+from dualjudge.runs.stored import StoredRun
+from dualjudge.tasks.settings import CollectSettings, Settings, resolved
+from dualjudge.tasks.task import Outcome, Task
+from dualjudge.text import counted, flattened
+
+_FOLDER = "collected"
+
+
+class CollectTask(Task):
+    def run(self, cfg: DictConfig) -> Outcome:
+        settings = Settings.of(resolved(cfg))
+        project = settings.output_dir / settings.project
+        entrants, left_out = _gather(project, settings.collect)
+        league = League(settings.project, ranked(entrants), left_out)
+        folder, terminal = RunFolder(project / _FOLDER), Terminal()
+        with folder.held():
+            folder.write("runs.csv", league_csv(league))
+            folder.write("runs.md", league_markdown(league))
+            folder.write("report.html", html.render(html.league_page(league)))
+        show_league(terminal, league)
+        terminal.fact("Files", str(folder.path))
+        terminal.fact("Report", str(folder.path / "report.html"))
+        return Outcome.DONE
+
+
+def _gather(project: Path, settings: CollectSettings) -> tuple[list[Entrant], list[str]]:
+    """The runs, and a sentence on those left out. One run's records are held at a time."""
+    entrants, left_out, kinds = list[Entrant](), list[str](), Counter[str]()
+    for config in sorted(project.glob("*/config.yaml")):
+        try:
+            run = StoredRun.at(config.parent)
+            if run.task != "judge":
+                kinds[f"of task={run.task}"] += 1
+            elif settings.arm not in (None, *run.arms):
+                kinds[f"with no {settings.arm} arm"] += 1
+            else:
+                entrants += _entrants(run, settings)
+        except InputError as error:
+            left_out.append(f"Left out: {error}")
+    left_out += [f"Left out: {counted(count, 'run')} {kind}." for kind, count in kinds.items()]
+    if not entrants:
+        others = sorted({path.parts[-3] for path in project.parent.glob("*/*/config.yaml")})
+        hint = f"The projects there are: {', '.join(others)}." if others else "Check output_dir."
+        raise InputError(
+            f"{project} holds no run of task=judge to compare. {' '.join(left_out) or hint}"
+        )
+    if (settings.max_weight or settings.half_life) and not any(e.tried for e in entrants):
+        left_out.append("No new fusion was tried. That takes a run's dual arm, and other values.")
+    return entrants, left_out
+
+
+def _entrants(run: StoredRun, settings: CollectSettings) -> Iterator[Entrant]:
+    own = {key: str(value) for key, value in flattened(run.settings) if value is not None}
+    records, arm = run.records.values(), settings.arm or run.arms[-1]
+    yield entrant_of(run.name, own, records, run.total, arm)
+    fusion = run.settings["aggregator"]
+    if arm != "dual" or fusion["name"] != "dual":
+        return
+    was = (fusion["max_weight"], fusion["half_life"])
+    for now in dict.fromkeys(
+        product(settings.max_weight or was[:1], settings.half_life or was[1:])
+    ):
+        if now != was:
+            tried = {"aggregator.max_weight": f"{now[0]:g}", "aggregator.half_life": f"{now[1]:g}"}
+            again = fused_again(records, Dual(*now))
+            yield replace(entrant_of(run.name, own | tried, again, run.total, arm), tried=True)

@@ -1,0 +1,66 @@
+"""The reports of detect, calibrate, criteria and collect, in a real browser."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.judge_server import Fault
+from tests.support.noise import noisy
+from tests.support.runs import data_file, rows
+
+PHONE = {"viewport": {"width": 360, "height": 700}}
+
+
+def fits(page):
+    return page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_detect(run, server, report):
+    server.script = lambda call: Fault(413, "Too long") if "quality=5" in call.prompt else None
+    said = [("<b>quality=2</b>", 1), ("quality=9", 1), ("quality=8", 0), ("quality=5", 0)]
+    responses = [{"prompt": "Hi", "response": text, "label": label} for text, label in said]
+    page = report(run("task=detect", "detect.pack=helpfulness", *data_file(responses)), **PHONE)
+    expect(page.locator("h1")).to_have_text("4 responses: 1 flagged, 2 passed, 1 undecided.")
+    expect(page.locator(".tiles")).to_contain_text("Recall50.0%")
+    expect(page.locator(".bin [title]")).to_have_count(3)
+    for name, text in {"Flagged": said[0][0], "Missed": "quality=9", "Errors": "Too long"}.items():
+        page.get_by_role("radio", name=name).check()
+        page.locator(".item summary").click()
+        expect(page.locator(".inside")).to_contain_text(text)
+    assert fits(page)
+
+
+def test_calibrate(run, server, report):
+    server.script = noisy
+    data = data_file(rows(24))
+    result = run("task=calibrate", f"calibrate.judges={run(*data).folder}", *data)
+    page = report(result, **PHONE)
+    card = page.locator(".card", has_text="How often A truly wins")
+    expect(card).to_contain_text(f"{result.results['corrected_win_rate']['estimate']:.1%}")
+    expect(card).to_contain_text("only if the labelled pairs were chosen at random")
+    page.locator(".item summary").first.click()
+    probability = result.records["p0"]["verdicts"]["panel"]["probability"]
+    expect(page.locator(".inside")).to_contain_text(f"gives A a {probability:.0%} chance")
+    expect(page.locator(".inside")).to_contain_text("run 1/fuzzy")
+    assert fits(page)
+
+
+def test_criteria(run, report):
+    page = report(run("task=criteria"), **PHONE)
+    expect(page.locator("h1")).to_contain_text("3 of 3 categories")
+    expect(page.locator(".card", has_text="math")).to_contain_text("69.2%")
+    assert fits(page)
+
+
+def test_collect_puts_each_run_at_its_cost_and_accuracy(run, server, report):
+    server.script = noisy
+    data = data_file(rows(20))
+    run("-m", *data, "aggregator=direct,fuzzy", "provider.input_price=1", "provider.output_price=1")
+    page = report(run("task=collect"), **PHONE)
+    expect(page.locator("tr.main")).to_contain_text("fuzzy")
+    field = page.locator(".field").bounding_box()
+    best, other = (page.locator(".point", has_text=n).bounding_box() for n in "12")
+    assert best["y"] < other["y"]
+    across = [box["x"] + box["width"] / 2 - field["x"] for box in (best, other)]
+    assert across[0] == pytest.approx(2 * across[1], abs=2), "four calls a pair against two"
+    expect(page.locator(".scatter")).to_contain_text("Cost of 1,000 pairs")
+    assert fits(page)

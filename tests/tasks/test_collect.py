@@ -1,0 +1,115 @@
+import csv
+from pathlib import Path
+
+import pytest
+
+from tests.support.noise import noisy
+from tests.support.runs import data_file, rows
+
+
+def table(result):
+    with (result.folder / "runs.csv").open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture
+def judge(run, server):
+    server.script = noisy
+    return lambda *settings: run(*data_file(rows(20)), *settings)
+
+
+def test_a_sweep_becomes_one_table_of_the_settings_that_differ(judge, command, server):
+    swept = judge("-m", "scale=1-5,1-10", "mode=category,per_sample")
+    judge("task=criteria")
+    calls = len(server.calls)
+    result = command("task=collect")
+    assert (result.status, len(server.calls)) == (0, calls)
+    found = table(result)
+    assert list(found[0])[:5] == ["run", "scale.scoring", "scale.comparison", "mode.name", "scored"]
+    assert {row["folder"] for row in found} == {folder.name for folder in swept.folders}
+    accuracies = [float(row["accuracy"]) for row in found]
+    assert accuracies == sorted(accuracies, reverse=True)
+    own = judge("scale=1-5").results
+    (row,) = (r for r in found if (r["scale.scoring"], r["mode.name"]) == ("1-5", "per_sample"))
+    dual = own["arms"]["dual"]
+    names = ("accuracy", "accuracy_low", "accuracy in y", "cr_mean")
+    figures = [dual["accuracy"], dual["interval"][0], dual["categories"]["y"]["accuracy"]]
+    assert [float(row[name]) for name in names] == [*figures, own["cr"]["mean"]]
+    assert "Left out: 1 run of task=criteria" in result.out
+    assert (result.folder / "runs.md").read_text("utf-8").count("\n| ") == 2 + 4
+
+
+def test_a_run_that_the_cache_answered_does_not_look_free(judge, command):
+    price = ("provider.input_price=1000", "provider.output_price=0")
+    judge(*price)
+    assert judge("aggregator=direct", *price).results["usage"]["cost"] == 0
+    costs = {
+        r["aggregator.name"]: float(r["cost_per_pair"]) for r in table(command("task=collect"))
+    }
+    assert costs == pytest.approx({"dual": 0.6, "direct": 0.2})
+
+
+def test_runs_are_tested_on_the_pairs_that_they_share_and_report_on(judge, run, command):
+    judge("aggregator=fuzzy")
+    judge("aggregator=direct")
+    judge("aggregator=direct", "data.max_samples=12")
+    others = [{**row, "question": f"Else {row['question']}"} for row in rows(6)]
+    run(*data_file(others, "other.jsonl"), "aggregator=direct")
+    found = {(r["data.name"], r["aggregator.name"]): r for r in table(command("task=collect"))}
+    assert found["pairs", "direct"]["shared_pairs"] == found["pairs", "direct"]["total"] == "12"
+    assert found["pairs", "direct"]["best_run"] == found["pairs", "fuzzy"]["run"]
+    assert found["other", "direct"]["best_run"] == found["other", "direct"]["run"]
+
+
+def test_other_fusions_of_stored_records_are_what_a_real_run_gives(judge, command):
+    judge()
+    tried = table(command("task=collect", "collect.max_weight=[0,0.75,1]", "collect.half_life=9"))
+    assert sum(int(row["fused_afresh"]) for row in tried) == len(tried) - 1 == 3
+    assert len({row["accuracy"] for row in tried}) > 1
+    for row in tried:
+        real = judge(*(f"{k}={row[k]}" for k in ("aggregator.max_weight", "aggregator.half_life")))
+        assert float(row["accuracy"]) == real.results["arms"]["dual"]["accuracy"]
+
+
+def test_another_arm(judge, command):
+    crisp = judge().results["arms"]["crisp"]
+    judge("aggregator=direct")
+    result = command("task=collect", "collect.arm=crisp")
+    assert [float(row["accuracy"]) for row in table(result)] == [crisp["accuracy"]]
+    assert "1 run with no crisp arm" in result.out
+
+
+def test_with_no_labels_it_gives_win_rates(run, command):
+    run("-m", *data_file([{**row, "label": None} for row in rows(4)]), "orders=one,both")
+    result = command("task=collect")
+    assert [(row["accuracy"], row["a_wins"]) for row in table(result)] == [("", "0.5")] * 2
+    assert "No labels rank the 2 runs" in result.out
+
+
+def test_text_runs_as_no_formula_and_no_markup(run, command):
+    data = data_file(rows(4, categories=("a|b\n<img src=x>", "[c](http://d)")))
+    for model in ("=1+1", "@plain"):
+        run(*data, f'provider.model="{model}"', "aggregator=direct")
+    result = command("task=collect")
+    assert {row["provider.model"] for row in table(result)} == {"'=1+1", "'@plain"}
+    markdown = (result.folder / "runs.md").read_text("utf-8")
+    assert r"| \[c\](http\://d) | a\|b \<img src=x\> |" in markdown
+    assert "<img" not in (result.folder / "report.html").read_text("utf-8")
+
+
+def test_a_damaged_or_unfinished_run_is_named_and_the_others_go_on(judge, command):
+    damaged, unfinished, _ = judge("-m", "aggregator=direct", "seed=0,1,2").folders
+    (damaged / "records.jsonl").write_text("nonsense\n")
+    (unfinished / "results.json").unlink()
+    result = command("task=collect")
+    assert (result.status, len(table(result))) == (0, 1)
+    assert damaged.name in result.out
+    assert unfinished.name in result.out
+
+
+def test_a_project_with_no_runs_gets_a_message(judge, command):
+    assert "Check output_dir" in command("task=collect").err
+    assert not Path("outputs").exists()
+    judge("aggregator=direct", "project=mine")
+    result = command("task=collect")
+    assert (result.status, "The projects there are: mine." in result.err) == (1, True)
