@@ -8,15 +8,17 @@ import re
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from filelock import FileLock
 from pydantic import validate_call
 
+from dualjudge.errors import InputError
+from dualjudge.runs import saved_view
 from dualjudge.text import digest
 
 if TYPE_CHECKING:
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
 
 _FOLDER_TAG = "dualjudge.folder"
 _TABLE = "records_table.json"
+_STORE = "mlflow.db"
+_SERVERS = ("http", "databricks")
 # Without it, the UI opens an experiment on its traces, and there are none.
 _OPENS_ON_RUNS = {"mlflow.experimentKind": "custom_model_development"}
 
@@ -76,24 +80,54 @@ class MLflow(Tracker):
         from mlflow import MlflowClient
 
         logging.getLogger("mlflow").setLevel(logging.ERROR)
-        store = run.output_dir / "mlflow.db"
-        uri = self.uri or f"sqlite:///{quote(store.resolve().as_posix(), safe='/: ')}"
+        store = run.output_dir / _STORE
+        uri = self.uri or _sqlite_uri(store)
         # Left to itself, a database keeps artifacts in ./mlruns. A server has a place of its own.
-        artifacts = (run.output_dir.resolve() / "mlartifacts").as_uri()
+        artifacts = None if uri.startswith(_SERVERS) else _artifacts_uri(run.output_dir)
         # Two processes collide where they create the store, or an experiment, at once.
-        with FileLock(run.output_dir / ".mlflow.lock"):
+        lock = FileLock(run.output_dir / ".mlflow.lock")
+        with lock:
             client = MlflowClient(uri)
             if self.uri is None:
-                _follow_move(store, artifacts)
-            served = uri.startswith(("http", "databricks"))
-            entry = _entry(client, run, None if served else artifacts)
+                _follow_move(run.output_dir)
+            entry = _entry(client, run, artifacts)
         _update(client, entry, run)
+        with lock:  # Else one that saw fewer runs could write last.
+            _save_view(client, entry.info.experiment_id)
         return self.uri or str(store)
 
+    def existing_database(self, output_dir: Path) -> str:
+        """The URI to start a UI on. It may hold a password."""
+        uri = self.uri or _sqlite_uri(output_dir / _STORE)
+        if uri.startswith(_SERVERS):
+            raise InputError(
+                "tracking.uri is a server, which has its own UI. Open it in a browser."
+            )
+        if file := re.match(r"sqlite[\w+]*:///([^?]*)", uri):
+            store = Path(unquote(file[1]))
+            if not store.is_file():  # MLflow would make an empty one.
+                raise InputError(
+                    f"There is no MLflow store at {store}. Make a run first, or give the "
+                    "output_dir or tracking.uri that your runs had."
+                )
+            if self.uri is None:
+                with suppress(sqlite3.Error):  # The server says what is wrong with the file.
+                    _follow_move(output_dir)
+        return uri
 
-def _follow_move(store: Path, artifacts: str) -> None:
+
+def _sqlite_uri(store: Path) -> str:
+    return f"sqlite:///{quote(store.resolve().as_posix(), safe='/: ')}"
+
+
+def _artifacts_uri(output_dir: Path) -> str:
+    return (output_dir.resolve() / "mlartifacts").as_uri()
+
+
+def _follow_move(output_dir: Path) -> None:
     """MLflow keeps absolute paths, and has no call to change them when the folder has moved."""
-    with closing(sqlite3.connect(store, timeout=60)) as db, db:
+    artifacts = _artifacts_uri(output_dir)
+    with closing(sqlite3.connect(output_dir / _STORE, timeout=60)) as db, db:
         moved = db.execute(
             "SELECT DISTINCT artifact_location FROM experiments "
             "WHERE artifact_location LIKE 'file:%/mlartifacts' AND artifact_location != ?",
@@ -131,7 +165,8 @@ def _update(client: "MlflowClient", entry: "Run", run: TrackedRun) -> None:
     client.log_batch(
         run_id,
         metrics=[Metric(key, value, now, step=0) for key, value in metrics.items()],
-        params=[Param(key, str(value)) for key, value in _flattened(run.params)],
+        # The UI would plot "None" against "not logged" as a setting that differs.
+        params=[Param(key, str(v)) for key, v in _flattened(run.params) if v is not None],
         tags=[RunTag(key, str(value)) for key, value in _flattened(run.tags)],
     )
     for path in sorted(run.folder.glob("[!.]*.*")):
@@ -146,6 +181,14 @@ def _update(client: "MlflowClient", entry: "Run", run: TrackedRun) -> None:
     # So that the UI's duration is the time spent working, and not the wait before a resume.
     ended = (entry.info.end_time or entry.info.start_time) + int(run.seconds * 1000)
     client.set_terminated(run_id, "FINISHED" if run.finished else "FAILED", ended)
+
+
+def _save_view(client: "MlflowClient", experiment_id: str) -> None:
+    rows = [
+        saved_view.Row(run.info.run_name or "", run.data.params, run.data.tags, run.data.metrics)
+        for run in client.search_runs([experiment_id], max_results=100)  # The table's first page.
+    ]
+    client.set_experiment_tag(experiment_id, saved_view.TAG, saved_view.comparing(rows))
 
 
 def _flattened(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -36,6 +36,7 @@ def test_a_sweep_leaves_eight_runs_and_running_it_again_makes_no_call(run, serve
         tuple(r.data.params[k] for k in ("scale.scoring", "mode.name", "method.name")) for r in runs
     }
     assert len(swept) == len(folders) == 8
+    assert not any("None" in entry.data.params.values() for entry in runs)
     assert sum(entry.data.metrics["usage.calls"] for entry in runs) == calls
     assert [path.name for path in tmp_path.iterdir()] == ["outputs"]
 
