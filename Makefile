@@ -4,10 +4,13 @@ BIN := .venv/bin
 # The pinned versions need Python 3.11. On 3.10, pip chooses its own.
 PINS = $(shell $(BIN)/python -c "import sys; print('-c constraints.txt' * (sys.version_info >= (3, 11)))")
 
-.PHONY: run test lint constraints
+.PHONY: run ui test lint constraints
 
 run: .venv/installed
 	$(BIN)/python run.py $(ARGS)
+
+ui: .venv/installed
+	$(BIN)/python run.py task=ui $(ARGS)
 
 test: lint
 	$(BIN)/pytest $(ARGS)

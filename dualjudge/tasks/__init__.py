@@ -7,6 +7,7 @@ from dualjudge.tasks.estimate import EstimateTask
 from dualjudge.tasks.judge import JudgeTask
 from dualjudge.tasks.settings import build
 from dualjudge.tasks.task import Outcome, Task
+from dualjudge.tasks.ui import UiTask
 
 __all__ = [
     "CalibrateTask",
@@ -16,5 +17,6 @@ __all__ = [
     "JudgeTask",
     "Outcome",
     "Task",
+    "UiTask",
     "build",
 ]

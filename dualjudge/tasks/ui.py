@@ -1,0 +1,44 @@
+"""`task=ui`: MLflow's UI on the store that runs are logged to."""
+
+import signal
+from contextlib import suppress
+from typing import Annotated
+
+from omegaconf import DictConfig
+from pydantic import Field, StrictInt, validate_call
+
+from dualjudge.errors import InputError
+from dualjudge.report import Terminal
+from dualjudge.runs import MLflow, Tracker, serve_ui
+from dualjudge.tasks.settings import Settings, build, resolved
+from dualjudge.tasks.task import Outcome, Task
+
+
+class UiTask(Task):
+    @validate_call
+    def __init__(self, port: Annotated[StrictInt, Field(ge=1, le=65535)]) -> None:
+        self.port = port
+
+    def run(self, cfg: DictConfig) -> Outcome:
+        settings = Settings.of(resolved(cfg))
+        tracker = build(cfg, "tracking", Tracker)
+        if not isinstance(tracker, MLflow):
+            raise InputError("task=ui shows an MLflow store, so it goes with tracking=mlflow.")
+        database = tracker.existing_database(settings.output_dir)
+        terminal = Terminal()
+        # So that `kill`, like Ctrl-C, leaves no server behind.
+        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            with suppress(KeyboardInterrupt), serve_ui(database, self.port) as server:
+                terminal.heading("starting MLflow's UI, which Ctrl-C ends")
+                if page := server.runs_page(settings.project):
+                    terminal.fact("Open", page)
+                else:
+                    terminal.fact("Open", f"{server.address}/#/experiments")
+                    terminal.say(
+                        f"The project {settings.project} has no runs. Add project=NAME for another."
+                    )
+                server.wait()
+        finally:
+            signal.signal(signal.SIGTERM, before)
+        return Outcome.DONE

@@ -1,0 +1,163 @@
+"""`task=ui`, with MLflow's real server on loopback."""
+
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.request import ProxyHandler, Request, build_opener
+
+import pytest
+
+from dualjudge.runs import saved_view
+from tests.support.runs import ROOT
+
+posix = pytest.mark.skipif(os.name != "posix", reason="It signals a process group.")
+
+
+@pytest.fixture
+def port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+@contextmanager
+def ui(*arguments):
+    """The command in a process group of its own, as a terminal would start it."""
+    with subprocess.Popen(
+        [sys.executable, ROOT / "run.py", "task=ui", *arguments],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+        # A background shell starts its children with SIGINT ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def address_from(process):
+    said = process.stdout.readline() + process.stdout.readline()
+    assert "Open " in said, said
+    return said.split()[-1]
+
+
+def ends_cleanly(process):
+    rest = process.stdout.read()
+    assert process.wait() == 0
+    with pytest.raises(ProcessLookupError):
+        os.killpg(process.pid, 0)
+    return rest.strip()
+
+
+def fetch(port, path, body=None):
+    request = Request(
+        f"http://127.0.0.1:{port}/{path}",
+        body and json.dumps(body).encode(),
+        {"Content-Type": "application/json"},
+    )
+    with build_opener(ProxyHandler({})).open(request) as response:
+        return json.load(response)
+
+
+@posix
+def test_it_serves_a_sweep_from_a_folder_that_has_moved_until_ctrl_c(run, port, tmp_path):
+    sweep = ("-m", "scale=1-5,1-10", "mode=category,per_sample", "method=batch,sequential")
+    folders = run(*sweep, "tracking=mlflow", "project=my sweep", "data.max_samples=2").folders
+    Path("outputs").rename("new place")
+
+    with ui(f"task.port={port}", "project=my sweep", "output_dir=new place") as process:
+        address = address_from(process)
+        (number,) = re.findall(r"experiments/(\d+)/", address)
+        api = "api/2.0/mlflow"
+        runs = fetch(port, f"{api}/runs/search", {"experiment_ids": [number]})["runs"]
+        experiment = fetch(port, f"{api}/experiments/get?experiment_id={number}")["experiment"]
+        run_id = runs[0]["info"]["run_id"]
+        table = fetch(port, f"get-artifact?run_uuid={run_id}&path=records_table.json")
+        os.killpg(process.pid, signal.SIGINT)
+        assert ends_cleanly(process) == ""
+
+    assert address == f"http://127.0.0.1:{port}{saved_view.page(number)}"
+    assert len(runs) == 8
+    assert {entry["info"]["run_name"] for entry in runs} == {folder.name for folder in folders}
+    (view,) = (tag["value"] for tag in experiment["tags"] if tag["key"] == saved_view.TAG)
+    assert json.loads(json.loads(view)["state"])["selectedColumns"] == [
+        "params.`method.name`",
+        "params.`mode.name`",
+        "params.`scale.comparison`",
+        "params.`scale.scoring`",
+        "metrics.`accuracy`",
+        "metrics.`counts.scored`",
+        "metrics.`counts.total`",
+    ]
+    assert len(table["data"]) == 2
+    assert [path.name for path in tmp_path.iterdir()] == ["new place"]
+
+
+@posix
+def test_another_database_and_a_project_with_no_runs_until_killed(run, port, tmp_path):
+    store = f"tracking.uri=sqlite:///{tmp_path / 'team.db'}"
+    run("tracking=mlflow", store, "project=other", "data.max_samples=1")
+
+    with ui(f"task.port={port}", store) as process:
+        assert address_from(process) == f"http://127.0.0.1:{port}/#/experiments"
+        assert "default has no runs" in process.stdout.readline() + process.stdout.readline()
+        assert fetch(port, "api/2.0/mlflow/experiments/get-by-name?experiment_name=other")
+        process.terminate()
+        assert ends_cleanly(process) == ""
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("project=x", "There is no MLflow store at"),
+        ("tracking.uri=sqlite:///typo.db", "There is no MLflow store at typo.db."),
+        ("tracking=none", "goes with tracking=mlflow"),
+        ("tracking.uri=http://127.0.0.1:{port}", "tracking.uri is a server"),
+        ("task.port=70000", "task.port: should be less than or equal to 65535"),
+    ],
+)
+def test_what_cannot_be_shown_gets_one_line(command, tmp_path, port, setting, message):
+    result = command("task=ui", setting.format(port=port))
+    assert (result.status, result.out, result.err.count("\n")) == (1, "", 1)
+    assert message in result.err
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_port_that_is_taken(command):
+    Path("mlflow.db").touch()
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        result = command("task=ui", "output_dir=.", f"task.port={taken.getsockname()[1]}")
+    assert (result.status, result.err.count("\n")) == (1, 1)
+    assert "Choose another with task.port=" in result.err
+
+
+def test_a_password_reaches_no_command_line_and_no_message(command, port, monkeypatch, tmp_path):
+    # With no such driver it connects to nothing, and its error quotes a piece of the password.
+    monkeypatch.setenv("STORE", f"postgresql+sesame://me:hunter@sesame@127.0.0.1:{port}/runs")
+    Path("bin").mkdir()
+    Path("bin/docker").touch(mode=0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    started, popen = [], subprocess.Popen
+
+    def watched(arguments, **options):
+        started.append((arguments, options.get("env")))
+        return popen(arguments, **options)
+
+    monkeypatch.setattr(subprocess, "Popen", watched)
+
+    result = command("task=ui", f"task.port={port}", "tracking.uri=${oc.env:STORE}")
+
+    ((arguments, environment),) = started
+    assert (result.status, result.err.count("\n")) == (1, 1)
+    assert "postgresql.***" in result.err
+    assert not re.search("hunter|sesame", f"{result.out} {result.err} {arguments}")
+    assert str(tmp_path / "bin") not in environment["PATH"]
