@@ -72,6 +72,7 @@ hydra:
         dualjudge task=calibrate calibrate.judges=RUN  combine judges, and correct a win rate
         dualjudge -m scale=1-5,1-10 mode=category,per_sample
         dualjudge task=collect                         compare a project's runs
+        dualjudge task=ui                              browse them in MLflow
 
       Choose an option of any group with group=option:
 

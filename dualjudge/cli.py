@@ -28,7 +28,7 @@ _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries conf/ inside the package. In a checkout it lies beside it.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
-_SECRET = re.compile(r"^[^=]*(?i:api_?key)=|api_key_env=(?![A-Z0-9_,]*$)|://[^/\s]*:[^/\s]*@")
+_SECRET = re.compile(r"^[^=]*(?i:api_?key)=|api_key_env=(?![A-Z0-9_,]*$)|://[^/\s]*:(?!\d+/)\S*@")
 
 OmegaConf.register_new_resolver("user_path", lambda p: str(Path(str(p)).expanduser()), replace=True)
 

@@ -131,3 +131,11 @@ def test_a_saved_config_holds_no_secret():
         "p": {"api_key": "***", "api_key_env": "NAME", "max_tokens": 9},
         "uri": "db://***@h/x?***",
     }
+
+
+@pytest.mark.parametrize("password", ["hunter2", "hun/ter2", "hun@ter2"])
+def test_a_password_in_an_address_is_refused_or_hidden(command, password):
+    uri = f"postgresql://me:{password}@127.0.0.1/db"
+    assert "would be saved" in command(f'tracking.uri="{uri}"').err
+    assert without_secrets(uri) == "postgresql://***@127.0.0.1/db"
+    assert without_secrets("http://127.0.0.1:80/@cf/v1") == "http://127.0.0.1:80/@cf/v1"

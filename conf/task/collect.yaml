@@ -1,1 +1,1 @@
-_target_: dualjudge.tasks.collect.CollectTask
+_target_: dualjudge.tasks.CollectTask

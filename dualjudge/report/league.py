@@ -16,6 +16,8 @@ from dualjudge.text import clipped, counted
 
 _NONE = "–"
 
+Cells = tuple[list[str], list[list[str]]]
+"""A header and rows."""
 Column = tuple[str, Callable[[Placing], str]]
 
 
@@ -59,19 +61,20 @@ class League:
 
     def claims(self) -> list[str]:
         """The first is the answer."""
-        first, runs = self.placings[0], counted(len(self.placings), "run")
-        if not (accuracy := first.entrant.accuracy):
+        best, runs = self.entrants[0], counted(len(self.placings), "run")
+        if not best.accuracy:
             return [f"No labels rank the {runs}.", "The table gives how often A wins in each."]
         rivals = [p.standing for p in self.placings[1:] if p.best == 0]
-        right = wording.measured(accuracy.rate, accuracy.interval)
-        claims = [f"Run 1 is the most accurate of {runs}, at {right}."]
-        if rivals:
-            beaten = rivals.count("worse")
-            claims.append(
-                f"On the pairs that they share, it beats {beaten or 'none'} of the "
-                f"{counted(len(rivals), 'other')}"
-                + (f", and can't be told from {n}." if (n := rivals.count("can't tell")) else ".")
-            )
+        lead = ""
+        if beaten := rivals.count("worse"):
+            lead = f", and beats {beaten} of the {counted(len(rivals), 'other')}"
+        elif rivals:
+            lead = ", but by no more than chance could give"
+        right = wording.measured(best.accuracy.rate, best.accuracy.interval)
+        claims = [
+            f"Run 1 is the most accurate of {runs}{lead}.",
+            f"It is right on {right}, with {self.described(best)}.",
+        ]
         if apart := sum(placing.best != 0 for placing in self.placings):
             claims.append(f"It shares no labelled pair with {apart}, so that says nothing of them.")
         return claims
@@ -79,7 +82,7 @@ class League:
     def notes(self) -> Iterator[str]:
         if any(placing.difference for placing in self.placings):
             yield "Tests are paired, and each p is corrected for the number of runs."
-        yield "Calls, tokens and cost are as if nothing were cached, shared rubrics aside."
+        yield "Tokens and cost are as if nothing were cached, shared rubrics aside."
         if any(entrant.tried for entrant in self.entrants):
             yield "* Fused afresh from stored records. Try the best of these on other pairs."
         yield from self.left_out
@@ -91,40 +94,38 @@ class League:
         own = (key for key in self.settings if key in entrant.settings)
         return ", ".join(f"{_title(key)}={entrant.settings[key]}" for key in own) or entrant.run
 
-    def table(self) -> tuple[list[str], list[list[str]]]:
-        """The header and the rows. The run's number and its settings come first."""
-        columns = list(self._columns())
+    def table(self, *, figures: bool = True, categories: bool = True) -> Cells:
+        """The run's number and its settings come first."""
+        columns = [
+            *map(_setting, self.settings),
+            *(self._figures() if figures else ()),
+            *map(self._category, self.categories if categories else ()),
+        ]
         rows = [
             [self.number(place), *(cell(placing) for _, cell in columns)]
             for place, placing in enumerate(self.placings)
         ]
         return ["run", *(title for title, _ in columns)], rows
 
-    def _columns(self) -> Iterator[Column]:
-        def setting(key: str) -> Column:
-            return _title(key), lambda p: clipped(p.entrant.settings.get(key, _NONE), 60)
-
-        def category(name: str) -> Column:
-            def cell(placing: Placing) -> str:
-                comparable = bool(placing.entrant.accuracy) == self.labelled
-                return _percent(placing.entrant.categories.get(name) if comparable else None)
-
-            return clipped(name, 30), cell
-
+    def _figures(self) -> Iterator[Column]:
         def main(placing: Placing) -> Rate | None:
             return placing.entrant.accuracy if self.labelled else placing.entrant.a_wins
 
-        yield from map(setting, self.settings)
         yield "scored", lambda p: f"{p.entrant.scored:,}/{p.entrant.total:,}"
         yield "accuracy" if self.labelled else "A wins", lambda p: _percent(main(p))
         yield "95% interval", lambda p: span(rate.interval) if (rate := main(p)) else _NONE
         if self.labelled:
             yield "against the best", _verdict
-        yield from map(category, self.categories)
         yield "mean CR", lambda p: f"{p.entrant.cr.mean:.3f}" if p.entrant.cr else _NONE
-        yield "calls a pair", lambda p: f"{u.calls:.1f}" if (u := p.entrant.per_pair) else _NONE
         yield "tokens a pair", lambda p: f"{u.tokens:,.0f}" if (u := p.entrant.per_pair) else _NONE
-        yield "1,000 pairs cost", lambda p: _cost(p.entrant)
+        yield "cost of 1,000", lambda p: _cost(p.entrant)
+
+    def _category(self, name: str) -> Column:
+        def cell(placing: Placing) -> str:
+            comparable = bool(placing.entrant.accuracy) == self.labelled
+            return _percent(placing.entrant.categories.get(name) if comparable else None)
+
+        return clipped(name, 30), cell
 
 
 def show_league(terminal: Terminal, league: League) -> None:
@@ -189,6 +190,10 @@ def league_csv(league: League) -> Iterable[bytes]:
 
 def _title(key: str) -> str:
     return key.removesuffix(".name")
+
+
+def _setting(key: str) -> Column:
+    return _title(key), lambda placing: clipped(placing.entrant.settings.get(key, _NONE), 60)
 
 
 def _percent(rate: Rate | None) -> str:

@@ -49,8 +49,9 @@ def tracked_metrics(summary: Summary) -> Mapping[str, object]:
         }
         for name, arm in summary.arms.items()
     }
+    main = list(arms.values())[-1]
     return {
-        "accuracy": list(summary.arms.values())[-1].accuracy,
+        **{name: main[name] for name in ("accuracy", "accuracy_low", "accuracy_high")},
         **arms,
         "counts": asdict(summary.counts),
         "cr": summary.cr and asdict(summary.cr),

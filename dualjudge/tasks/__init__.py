@@ -1,6 +1,7 @@
 """The things that the command line does. Only this package wires the others together."""
 
 from dualjudge.tasks.calibrate import CalibrateTask
+from dualjudge.tasks.collect import CollectTask
 from dualjudge.tasks.criteria import CriteriaTask
 from dualjudge.tasks.detect import DetectTask
 from dualjudge.tasks.estimate import EstimateTask
@@ -11,6 +12,7 @@ from dualjudge.tasks.ui import UiTask
 
 __all__ = [
     "CalibrateTask",
+    "CollectTask",
     "CriteriaTask",
     "DetectTask",
     "EstimateTask",

@@ -23,7 +23,8 @@ T = TypeVar("T")
 
 GROUPS = ("task", "provider", "data", "scale", "mode", "method", "aggregator", "tracking")
 
-_URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=[?&])[^\s]*=[^\s]*")
+# A password may hold a slash that was not encoded. Digits and a slash after the colon are a port.
+_URL_SECRETS = re.compile(r"(?<=://)(?:[^/\s:]*:(?!\d+/)\S*|[^/\s]*)@|(?<=[?&])[^\s]*=[^\s]*")
 
 
 class DetectSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):

@@ -75,7 +75,7 @@ def test_the_list_of_options_is_whole():
     listed = {(group, option) for group, options in OPTIONS.items() for option in options}
     assert {(group, option) for group, option in on_disk if group != "experiment"} - listed == {
         ("task", name)
-        for name in ("detect", "calibrate")  # They have other options and tests.
+        for name in ("detect", "calibrate", "collect", "ui")  # They have other options and tests.
     }
 
 

@@ -1,6 +1,7 @@
 """The page of `task=collect`."""
 
 import math
+from dataclasses import replace
 
 from dualjudge.analysis import Rate
 from dualjudge.report.html.blocks import Card, Mark, Page, Plot, Point, Scatter, Table, present
@@ -8,18 +9,22 @@ from dualjudge.report.league import League
 from dualjudge.report.wording import dollars, percent
 
 _STEPS = 4  # Of each axis.
+_SPOTS = 50  # Along each axis. Runs that fall on one spot share a point.
 
 
 def league_page(league: League) -> Page:
     headline, *lines = league.claims()
-    header, rows = league.table()
     bests = [place for place, placing in enumerate(league.placings) if placing.best == place]
-    table = Table(header, rows, range(1 + len(league.settings)), bests)
+    words = range(1 + len(league.settings))
+    table = Table(*league.table(categories=False), words, bests)
+    by_category = Table(*league.table(figures=False), words, bests)
+    measure = "Accuracy" if league.labelled else "How often A wins,"
     folders = [(league.number(place), e.run) for place, e in enumerate(league.entrants)]
     cards = [
         Card("Runs", "By the settings that differ.", table, list(league.notes()), wide=True),
         _rates(league),
         _against_cost(league),
+        Card(f"{measure} by category", "", by_category, wide=True) if league.categories else None,
     ]
     return Page(
         headline,
@@ -64,19 +69,19 @@ def _against_cost(league: League) -> Card | None:
     def height(rate: float) -> float:
         return (rate - bottom) / (top - bottom)
 
-    points = [
-        Point(
-            league.number(place),
-            f"{percent(rate.rate)} with {league.described(league.entrants[place])}",
-            amount / (step * _STEPS),
-            height(rate.rate),
-            (height(rate.interval[0]), height(rate.interval[1])),
-            league.placings[place].best == place,
-        )
-        for (place, rate, _), amount in zip(known, spent, strict=True)
-    ]
+    points: dict[tuple[int, int], Point] = {}
+    for (place, rate, _), amount in zip(known, spent, strict=True):
+        label, x, y = league.number(place), amount / (step * _STEPS), height(rate.rate)
+        title = f"{label}: {percent(rate.rate)} with {league.described(league.entrants[place])}"
+        spot = (round(x * _SPOTS), round(y * _SPOTS))
+        if hiding := points.get(spot):
+            label, title = f"{hiding.label}, {label}", f"{hiding.title}\n{title}"
+            points[spot] = replace(hiding, label=label, title=title)
+        else:
+            bounds = (height(rate.interval[0]), height(rate.interval[1]))
+            points[spot] = Point(label, title, x, y, bounds, league.placings[place].best == place)
     scatter = Scatter(
-        points,
+        list(points.values()),
         "Cost of 1,000 pairs" if priced else "Tokens for a pair",
         [dollars(step * i) if priced else f"{step * i:,.0f}" for i in range(_STEPS + 1)],
         [f"{100 * (bottom + (top - bottom) * i / _STEPS):.3g}%" for i in range(_STEPS + 1)],
@@ -85,10 +90,14 @@ def _against_cost(league: League) -> Card | None:
 
 
 def _range(rates: list[Rate]) -> tuple[float, float]:
-    """Whole tenths that hold every interval."""
+    """Round ends that hold every interval, with round steps between."""
     low = min(rate.interval[0] for rate in rates)
     high = max(rate.interval[1] for rate in rates)
-    return math.floor(10 * low) / 10, math.ceil(10 * high) / 10
+    for step in (1, 2, 5, 10, 15, 20):
+        bottom = min(math.floor(100 * low / min(step, 5)) * min(step, 5), 100 - step * _STEPS)
+        if bottom + step * _STEPS >= 100 * high:
+            return bottom / 100, (bottom + step * _STEPS) / 100
+    return 0, 1
 
 
 def _round_up(amount: float) -> float:

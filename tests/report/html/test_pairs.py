@@ -180,7 +180,7 @@ def test_the_keyboard_alone_filters_opens_and_weighs(mixed, report):
                 return
         raise AssertionError(f"Tab never reaches {selector}")
 
-    tab_to("a")
+    tab_to("#to-list")
     page.keyboard.press("Enter")
     tab_to("[type=radio]")
     page.keyboard.press("ArrowRight")

@@ -13,10 +13,16 @@ if (listing) {
   const weights = new Weights(listing.arms, () => list.follow(source));
   const pairs = listing.unit === "pair";
   const list = itemList(listing, pairs ? pairView(listing, weights) : responseView());
-  fill(document.getElementById("list"),
+  const section = document.getElementById("list");
+  fill(section,
     el("h2", {}, pairs ? "Pairs" : "Responses"),
     el("p.about", {}, listing.which),
     pairs && whatIf(listing, weights),
     list.element);
   list.refresh();
+  // A link would do nothing in the frame that MLflow shows the page in.
+  document.getElementById("to-list").addEventListener("click", () => {
+    section.focus();
+    section.scrollIntoView();
+  });
 }
