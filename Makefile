@@ -27,7 +27,7 @@ constraints:
 	  $(BIN)/pip list --format=freeze --exclude dualjudge --exclude pip | sed 's/+.*//'; } > constraints.txt
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet $(PINS) --editable ".[local,dev]"
+	$(BIN)/pip install --quiet $(PINS) --editable ".[local,launchers,dev]"
 	touch $@
 
 $(BIN)/python:

@@ -16,7 +16,7 @@ seed: 0
 orders: both  # Or one (A first only), or adaptive (the second order only for close pairs).
 adaptive_margin: 0.25  # A pair is close where its first margin is nearer zero than this.
 reference: none  # An answer for the judge to compare by: solve (its own), or column (yours).
-cache: true
+cache: true  # Or false, or files: one for each reply, which is safe on a network file system.
 max_cost: null  # US dollars for the whole run, its earlier invocations included.
 prompts: null  # A folder of templates, which replace the built-in ones by file name.
 
@@ -59,24 +59,3 @@ hydra:
     root:
       level: WARNING
       handlers: [console]
-  help:
-    app_name: dualjudge
-    template: |
-      DualJudge decides which of two LLM responses is better, shows why, and says how far to trust it.
-
-        dualjudge                                      judge the bundled sample with the embedded model
-        dualjudge provider=openai data=file data.path=pairs.jsonl
-        dualjudge task=estimate provider=openai        what a command would cost, with no call
-        dualjudge task=criteria                        write rubrics to edit, and stop
-        dualjudge task=detect detect.pack=safety       flag single responses
-        dualjudge task=calibrate calibrate.judges=RUN  combine judges, and correct a win rate
-        dualjudge -m scale=1-5,1-10 mode=category,per_sample
-        dualjudge task=collect                         compare a project's runs
-        dualjudge task=ui                              browse them in MLflow
-
-      Choose an option of any group with group=option:
-
-      $APP_CONFIG_GROUPS
-      Change any setting with key=value. With the options chosen, they are:
-
-      $CONFIG

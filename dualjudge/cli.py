@@ -53,6 +53,9 @@ def main() -> None:
         sys.exit(BAD_INPUT)
     # Hydra takes -m only before all the settings, or after them.
     sys.argv[1:] = sorted(sys.argv[1:], key=lambda argument: argument not in ("-m", "--multirun"))
+    if asked := {"-h", "--help"} & set(sys.argv):  # Hydra's own help takes twice as long.
+        print(_help())
+        sys.argv[1:] = ["--cfg=job", *(given for given in sys.argv[1:] if given not in asked)]
     try:
         hydra.main(str(CONF), "config", version_base="1.3")(_job)()
     except (JobFailed, Ended) as failure:
@@ -69,10 +72,11 @@ def main() -> None:
 def _job(cfg: DictConfig) -> None:
     # Imported here, so that --help and a mistyped key don't wait for them.
     from dualjudge.errors import InputError
-    from dualjudge.tasks import Outcome, Task, build
+    from dualjudge.tasks import Outcome, Settings, Task, build, resolved
 
     failure = JobFailed if HydraConfig.get().mode is RunMode.MULTIRUN else Ended
     try:
+        Settings.of(resolved(cfg))
         outcome = build(cfg, "task", Task).run(cfg)
     except InputError as error:
         _say(str(error))
@@ -89,6 +93,15 @@ def _job(cfg: DictConfig) -> None:
         raise failure(INCOMPLETE)
     if outcome is Outcome.OVER_LIMIT:
         raise failure(OVER_LIMIT)
+
+
+def _help() -> str:
+    groups = (
+        f"{group.name}: {', '.join(sorted(option.stem for option in group.glob('*.yaml')))}"
+        for group in sorted(CONF.iterdir())
+        if group.is_dir()
+    )
+    return (CONF / "help.txt").read_text("utf-8").format(groups="\n".join(groups))
 
 
 def _plainly(error: Exception) -> str:

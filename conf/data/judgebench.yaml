@@ -1,5 +1,5 @@
 defaults:
-  - sample  # For max_samples, encoding and columns.
+  - sample  # For max_samples, shard, encoding and columns.
 
 _target_: dualjudge.data.JudgeBench
 split: null  # gpt, claude or all. Null is gpt, or the whole file where path is one.

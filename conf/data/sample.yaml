@@ -1,5 +1,6 @@
 _target_: dualjudge.data.Sample
 max_samples: null
+shard: null  # I/N, as in 2/8: that part of the sample. task=collect merges the parts.
 encoding: utf-8
 columns:  # Name a column only where its own name doesn't say what it is.
   question: null

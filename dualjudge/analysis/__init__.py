@@ -1,13 +1,13 @@
 """Figures from records. Pure functions: nothing here calls a judge or touches a file."""
 
-from dualjudge.analysis.bias import Bias, Lean, Sign, bias_of
+from dualjudge.analysis.bias import Bias, Lean, Sign
 from dualjudge.analysis.classification import Agreement
-from dualjudge.analysis.consistency import Consistency, consistency_of, rubrics_used
+from dualjudge.analysis.consistency import Consistency, consistency_of
 from dualjudge.analysis.estimate import Estimate, estimate_of
 from dualjudge.analysis.flags import DetectorFigures, Flags, FlagSummary, Saved, summarise_checks
 from dualjudge.analysis.intervals import Interval, Rate, Standing, interval
 from dualjudge.analysis.metrics import Arm, Counts, Figures, FuzzyAgainstCrisp, Summary, summarise
-from dualjudge.analysis.paired import Difference, accuracy_difference, difference_of
+from dualjudge.analysis.paired import Difference, difference_of
 
 __all__ = [
     "Agreement",
@@ -29,13 +29,10 @@ __all__ = [
     "Sign",
     "Standing",
     "Summary",
-    "accuracy_difference",
-    "bias_of",
     "consistency_of",
     "difference_of",
     "estimate_of",
     "interval",
-    "rubrics_used",
     "summarise",
     "summarise_checks",
 ]

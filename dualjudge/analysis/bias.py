@@ -1,15 +1,14 @@
 """What sways a judge that should not, and whether it shows when it is wrong."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from statistics import fmean
 
 import numpy as np
 
+from dualjudge.analysis.gists import Gist
 from dualjudge.analysis.intervals import Interval, Rate, Standing, Z, rate_of, standing
 from dualjudge.analysis.paired import Difference, difference_of
 from dualjudge.data import Winner
-from dualjudge.judging import Record, Side
 
 _FEWEST_OF_EACH = 5  # Right and wrong pairs. With fewer, the AUC's interval is too bold.
 
@@ -55,69 +54,53 @@ class Bias:
     low_confidence: Sign | None
 
 
-def bias_of(arm: str, records: Sequence[Record]) -> Bias:
-    scored = [record for record in records if arm in record.verdicts]
-    by_order = (record.winners_by_order(arm) for record in scored if record.audited)
-    twice = [winners for winners in by_order if len(winners) == 2]
+def bias_of(arm: str, gists: Sequence[Gist]) -> Bias:
+    scored = [gist for gist in gists if arm in gist.winners]
+    twice = [
+        (gist.a_first[arm], gist.b_first[arm])
+        for gist in scored
+        if gist.audited and arm in gist.a_first and arm in gist.b_first
+    ]
     decided = [
-        (record.verdicts[arm].winner == longer, record.label, longer)
-        for record in scored
-        if (longer := _longer(record)) and record.verdicts[arm].winner != "tie"
+        (gist.winners[arm] == gist.longer, gist.label, gist.longer)
+        for gist in scored
+        if gist.longer and gist.winners[arm] != "tie"
     ]
     due = [(won, label == longer) for won, label, longer in decided if label in ("A", "B")]
     return Bias(
-        flips=rate_of(winners["A"] != winners["B"] for winners in twice),
+        flips=rate_of(a_first != b_first for a_first, b_first in twice),
         first_wins=_first_wins(twice),
         longer_wins=rate_of(won for won, _, _ in decided),
         longer_should_win=rate_of(should for _, should in due),
         longer_excess=difference_of(won - should for won, should in due),
         high_cr=_sign(arm, scored, _own_cr),
-        low_confidence=_sign(arm, scored, _doubt),
+        low_confidence=_sign(arm, scored, lambda gist: gist.doubt),
     )
 
 
-def _longer(record: Record) -> Side | None:
-    a, b = record.lengths or (0, 0)
-    return None if a == b else "A" if a > b else "B"
-
-
-def _first_wins(twice: Sequence[Mapping[Side, Winner]]) -> Lean | None:
+def _first_wins(twice: Sequence[tuple[Winner, Winner]]) -> Lean | None:
     """A pair's two verdicts are not independent, so the pair is what is counted."""
-    lead = difference_of(
-        fmean(0 if won == "tie" else 1 if won == first else -1 for first, won in winners.items())
-        for winners in twice
-    )
+    toward_a = {"A": 1, "tie": 0, "B": -1}
+    lead = difference_of((toward_a[a_first] - toward_a[b_first]) / 2 for a_first, b_first in twice)
     if lead is None:
         return None
     rate, low, high = ((1 + value) / 2 for value in (lead.difference, *lead.interval))
     return Lean(lead.pairs, rate, (low, high), lead.standing)
 
 
-def _own_cr(record: Record) -> float | None:
+def _own_cr(gist: Gist) -> float | None:
     """A CR that a category shares would only tell hard categories from easy ones."""
-    rubric = record.rubric
-    return rubric.cr if rubric and rubric.judgments and not rubric.category else None
-
-
-def _doubt(record: Record) -> float | None:
-    """1 less the confidence of the comparisons, by the criteria's weights and over the orders."""
-    if not (record.rubric and record.orders and record.orders[0].comparisons):
-        return None
-    weights = record.rubric.weights
-    return 1 - fmean(
-        sum(w * c.confidence for w, c in zip(weights, order.comparisons, strict=True))
-        for order in record.orders
-    )
+    return gist.weighing.cr if gist.weighing and not gist.weighing.category else None
 
 
 def _sign(
-    arm: str, scored: Sequence[Record], strength: Callable[[Record], float | None]
+    arm: str, scored: Sequence[Gist], strength: Callable[[Gist], float | None]
 ) -> Sign | None:
     seen: dict[bool, list[float]] = {True: [], False: []}
-    for record in scored:
-        if record.label and (value := strength(record)) is not None:
+    for gist in scored:
+        if gist.label and (value := strength(gist)) is not None:
             # Rounded, so that the last bits of a sum rank nothing.
-            seen[record.verdicts[arm].winner == record.label].append(round(value, 9))
+            seen[gist.winners[arm] == gist.label].append(round(value, 9))
     right, wrong = np.sort(seen[True]), seen[False]
     if not (len(right) and wrong):
         return None

@@ -1,18 +1,17 @@
 """Accuracy and win rates, for a whole run and for each category."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar, get_args
+from typing import get_args
 
 from dualjudge.analysis.bias import Bias, bias_of
 from dualjudge.analysis.consistency import Consistency, consistency_of
+from dualjudge.analysis.gists import Gist
 from dualjudge.analysis.intervals import Interval, Standing, interval, share, standing
 from dualjudge.analysis.paired import Difference, accuracy_difference
 from dualjudge.data import Pair, Winner
 from dualjudge.judging import Orders, Record
-
-T = TypeVar("T", Pair, Record)
 
 _CONTESTS = [("fuzzy", "crisp"), ("dual", "direct")]
 
@@ -77,8 +76,8 @@ class Summary:
 
 
 def summarise(
-    pairs: Sequence[Pair],
-    records: Sequence[Record],
+    pairs: Iterable[Pair],
+    records: Iterable[Record],
     arms: Sequence[str],
     orders: Orders | Mapping[str, Orders] = "both",
 ) -> Summary:
@@ -86,17 +85,22 @@ def summarise(
 
     Where the arms come from different runs, `orders` has an entry for each.
     """
-    scored = [record for record in records if record.status == "ok"]
-    pairs_in, records_in = _by_category(pairs), _by_category(records)
+    gists = [Gist.of(record) for record in records]
+    scored = [gist for gist in gists if gist.winners]
+    sizes = defaultdict[str, Counter[bool]](Counter)  # By whether a pair is labelled.
+    for pair in pairs:
+        sizes[pair.category][pair.label is not None] += 1
+    size = sum(sizes.values(), Counter[bool]())
+    gists_in = defaultdict(list)
+    for gist in gists:
+        gists_in[gist.category].append(gist)
 
     def arm_figures(arm: str) -> Arm:
         votes = (orders if isinstance(orders, str) else orders[arm]) == "both"
         return Arm(
-            **vars(_figures(arm, pairs, records, votes)),
+            **vars(_figures(arm, size, gists, votes)),
             bias=bias_of(arm, scored),
-            categories={
-                c: _figures(arm, pairs_in[c], records_in[c], votes) for c in sorted(pairs_in)
-            },
+            categories={c: _figures(arm, sizes[c], gists_in[c], votes) for c in sorted(sizes)},
         )
 
     figures = {arm: arm_figures(arm) for arm in arms}
@@ -106,26 +110,26 @@ def summarise(
         if one in arms and other in arms
     }
     return Summary(
-        Counts(len(pairs), len(scored), len(records) - len(scored), len(pairs) - len(records)),
+        Counts(size.total(), len(scored), len(gists) - len(scored), size.total() - len(gists)),
         figures,
         {name: difference for name, difference in differences.items() if difference},
         _fuzzy_against_crisp(figures, scored),
-        consistency_of(record.rubric for record in scored if record.rubric),
-        dict(Counter(record.error for record in records if record.error).most_common()),
+        consistency_of(gist.weighing for gist in scored),
+        dict(Counter(gist.error for gist in gists if gist.error).most_common()),
     )
 
 
-def _figures(arm: str, pairs: Sequence[Pair], records: Sequence[Record], votes: bool) -> Figures:
-    scored = [record for record in records if arm in record.verdicts]
-    labelled = [record for record in scored if record.label]
-    correct = sum(record.verdicts[arm].winner == record.label for record in labelled)
-    chance = share(sum(record.label != "tie" for record in labelled), 2 * len(labelled))
-    won = Counter(record.verdicts[arm].winner for record in scored)
+def _figures(arm: str, size: Counter[bool], gists: Sequence[Gist], votes: bool) -> Figures:
+    scored = [gist for gist in gists if arm in gist.winners]
+    labelled = [gist for gist in scored if gist.label]
+    correct = sum(gist.winners[arm] == gist.label for gist in labelled)
+    chance = share(sum(gist.label != "tie" for gist in labelled), 2 * len(labelled))
+    won = Counter(gist.winners[arm] for gist in scored)
     wins = {winner: won[winner] for winner in get_args(Winner)}
-    votes_won = sum(_wins_vote(arm, record) for record in records if record.label)
-    voted_on = sum(pair.label is not None for pair in pairs) if votes else 0
+    votes_won = sum(_wins_vote(arm, gist) for gist in gists if gist.label)
+    voted_on = size[True] if votes else 0
     return Figures(
-        total=len(pairs),
+        total=size.total(),
         scored=len(scored),
         labelled=len(labelled),
         correct=correct,
@@ -142,32 +146,25 @@ def _figures(arm: str, pairs: Sequence[Pair], records: Sequence[Record], votes: 
     )
 
 
-def _wins_vote(arm: str, record: Record) -> bool:
+def _wins_vote(arm: str, gist: Gist) -> bool:
     """JudgeBench's rule: an order votes +1 if right, −1 if wrong, and 0 if tied or unreadable.
 
     An arm that sees no order, such as a reward model, votes with its verdict.
     """
-    winners = list(record.winners_by_order(arm).values())
-    if not winners and arm in record.verdicts:
-        winners = [record.verdicts[arm].winner]
-    return sum(1 if w == record.label else 0 if w == "tie" else -1 for w in winners) > 0
+    winners = [order[arm] for order in (gist.a_first, gist.b_first) if arm in order]
+    if not winners and arm in gist.winners:
+        winners = [gist.winners[arm]]
+    return sum(1 if w == gist.label else 0 if w == "tie" else -1 for w in winners) > 0
 
 
 def _fuzzy_against_crisp(
-    arms: Mapping[str, Arm], scored: Sequence[Record]
+    arms: Mapping[str, Arm], scored: Sequence[Gist]
 ) -> FuzzyAgainstCrisp | None:
     if "fuzzy" not in arms or "crisp" not in arms:
         return None
-    agreed = sum(r.verdicts["fuzzy"].winner == r.verdicts["crisp"].winner for r in scored)
+    agreed = sum(gist.winners["fuzzy"] == gist.winners["crisp"] for gist in scored)
     return FuzzyAgainstCrisp(
         improvement=share(arms["fuzzy"].correct - arms["crisp"].correct, arms["crisp"].labelled),
         agreement=share(agreed, len(scored)),
         agreement_interval=interval(agreed, len(scored)),
     )
-
-
-def _by_category(items: Sequence[T]) -> defaultdict[str, list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[item.category].append(item)
-    return groups

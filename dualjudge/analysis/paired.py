@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from scipy.special import bdtr
 
+from dualjudge.analysis.gists import Gist
 from dualjudge.analysis.intervals import Interval, Standing, Z
-from dualjudge.judging import Record
 
 SIGNIFICANCE = 0.05
 
@@ -55,10 +55,10 @@ def difference_of(leads: Iterable[float]) -> Difference | None:
     )
 
 
-def accuracy_difference(records: Iterable[Record], one: str, other: str) -> Difference | None:
+def accuracy_difference(gists: Iterable[Gist], one: str, other: str) -> Difference | None:
     """The arm `one` less the arm `other`, on the labelled pairs that both scored."""
     return difference_of(
-        (r.verdicts[one].winner == r.label) - (r.verdicts[other].winner == r.label)
-        for r in records
-        if r.label and one in r.verdicts and other in r.verdicts
+        (gist.winners[one] == gist.label) - (gist.winners[other] == gist.label)
+        for gist in gists
+        if gist.label and one in gist.winners and other in gist.winners
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from dualjudge.analysis.consistency import Consistency, consistency_of
+from dualjudge.analysis.gists import Gist
 from dualjudge.analysis.intervals import Rate, Standing, rate_of
 from dualjudge.analysis.paired import SIGNIFICANCE, Difference, difference_of
 from dualjudge.judging import Dual, Record, Verdict
@@ -26,6 +27,7 @@ class Entrant:
     """One arm of one run."""
 
     run: str
+    arm: str
     settings: Mapping[str, str]
     """Under dotted keys."""
     total: int
@@ -36,8 +38,8 @@ class Entrant:
     """Accuracy, or with no labels how often A wins."""
     cr: Consistency | None
     per_pair: PerPair | None
-    right: Mapping[tuple[str, str, str], bool]
-    """By each labelled pair's id, text hash and label."""
+    right: Mapping[int, bool]
+    """By a hash of each labelled pair's id, text and label."""
     tried: bool = False
     """Fused afresh from the run's records."""
 
@@ -61,28 +63,30 @@ class Placing:
 def entrant_of(
     run: str, settings: Mapping[str, str], records: Iterable[Record], total: int, arm: str
 ) -> Entrant:
-    scored = [record for record in records if arm in record.verdicts]
-    right = {
-        (r.id, r.text_hash, r.label): r.verdicts[arm].winner == r.label for r in scored if r.label
-    }
+    scored, right, used = list[Gist](), dict[int, bool](), Usage()
+    for record in records:
+        if arm in record.verdicts:
+            scored.append(Gist.of(record))
+            used += record.usage
+            if record.label:
+                key = hash((record.id, record.text_hash, record.label))
+                right[key] = record.verdicts[arm].winner == record.label
     by_category = defaultdict(list)
-    for record in scored:
-        if record.label or not right:
-            by_category[record.category].append(
-                record.verdicts[arm].winner == (record.label or "A")
-            )
-    used = sum((record.usage for record in scored), Usage())
+    for gist in scored:
+        if gist.label or not right:
+            by_category[gist.category].append(gist.winners[arm] == (gist.label or "A"))
     return Entrant(
         run=run,
+        arm=arm,
         settings=settings,
         total=total,
         scored=len(scored),
         accuracy=rate_of(right.values()),
-        a_wins=rate_of(record.verdicts[arm].winner == "A" for record in scored),
+        a_wins=rate_of(gist.winners[arm] == "A" for gist in scored),
         categories={name: rate_of(by_category[name]) for name in sorted(by_category)},
-        cr=consistency_of(record.rubric for record in scored if record.rubric),
+        cr=consistency_of(gist.weighing for gist in scored),
         per_pair=_per_pair(used, len(scored)) if scored else None,
-        right=dict(right.items()),
+        right=right,
     )
 
 
@@ -98,7 +102,11 @@ def fused_again(records: Iterable[Record], fusion: Dual) -> Iterator[Record]:
 
 
 def ranked(entrants: Iterable[Entrant]) -> list[Placing]:
-    """The most accurate first. Runs that share no pair with it follow, behind their own best."""
+    """The most accurate first. Runs that share no pair with it follow, behind their own best.
+
+    One with under half the labelled pairs of the largest is never the best: a trial or a run that
+    mostly failed would lead by luck, and leave few pairs to test the others on.
+    """
 
     def merit(entrant: Entrant) -> tuple[float, bool, float]:
         accuracy, per_pair = entrant.accuracy, entrant.per_pair
@@ -106,14 +114,15 @@ def ranked(entrants: Iterable[Entrant]) -> list[Placing]:
 
     waiting, placings = sorted(entrants, key=merit), list[Placing]()
     while waiting and waiting[0].accuracy:
-        best, *others = waiting
+        largest = max(len(entrant.right) for entrant in waiting)
+        best, *others = sorted(waiting, key=lambda entrant: 2 * len(entrant.right) < largest)
         tests = [(other, _against(other, best)) for other in others]
         rivals = [(other, difference) for other, difference in tests if difference]
         place = len(placings)
         placings.append(Placing(best, place))
         corrected = _corrected([difference.p_value for _, difference in rivals])
         placings += [Placing(e, place, d, p) for (e, d), p in zip(rivals, corrected, strict=True)]
-        waiting = [other for other, difference in tests if not difference]
+        waiting = sorted((other for other, difference in tests if not difference), key=merit)
     return placings + [Placing(entrant) for entrant in waiting]
 
 

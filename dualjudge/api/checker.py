@@ -8,9 +8,10 @@ from uuid import uuid4
 
 from dualjudge import background
 from dualjudge.api.arguments import account_of, provider_of
+from dualjudge.choices import MAX_REPEATS
 from dualjudge.data import Response
 from dualjudge.detectors import Check, Inspector, OnError, Pack, PackSource, judges_for, read_pack
-from dualjudge.detectors.inspector import MAX_REPEATS, draws_for
+from dualjudge.detectors.inspector import draws_for
 from dualjudge.errors import InputError
 from dualjudge.llm import Provider, Usage
 from dualjudge.runs import work_through

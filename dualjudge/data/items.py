@@ -1,14 +1,12 @@
 """What pairs and single responses have in common: an id, a category and a hash of their text."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from dualjudge.data.pairs import Pair
 from dualjudge.data.responses import Response
 from dualjudge.errors import InputError
-from dualjudge.text import name_key
 
 Item = TypeVar("Item", Pair, Response)
 
@@ -31,11 +29,3 @@ class UniqueIds:
             return self.claim(replace(item, id=f"{item.id}-{self._copies[item.id] + 1}"), place)
         self._places[item.id] = place
         return item
-
-
-def with_one_spelling(items: Sequence[Item]) -> Iterator[Item]:
-    """`Math` and `math` are one category, under whichever spelling is commoner."""
-    counts = Counter(item.category for item in items)
-    spelling = {name_key(name): name for name in sorted(counts, key=lambda n: (counts[n], n))}
-    for item in items:
-        yield replace(item, category=spelling[name_key(item.category)])

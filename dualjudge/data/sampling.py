@@ -1,9 +1,12 @@
 """Seeded draws that don't depend on the order of the rows."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from dualjudge.data.items import Item
+from dualjudge.data.shelf import those
 from dualjudge.text import digest
 
 
@@ -12,13 +15,13 @@ def shuffled(texts: Iterable[str], seed: int) -> list[str]:
     return sorted(set(texts), key=lambda text: digest(seed, text))
 
 
-def spread_sample(items: Sequence[Item], size: int | None, seed: int) -> list[Item]:
+def spread_sample(items: Sequence[Item], size: int | None, seed: int) -> Sequence[Item]:
     """One item from each category, then more in proportion to the categories' sizes.
 
     A larger sample contains every smaller one. The items keep their order.
     """
     if size is None:
-        return list(items)
+        return items
     ids = defaultdict(list)
     for item in items:
         ids[item.category].append(item.id)
@@ -28,4 +31,28 @@ def spread_sample(items: Sequence[Item], size: int | None, seed: int) -> list[It
         for place, id_ in enumerate(shuffled(members, seed))
     )
     chosen = {id_ for *_, id_ in queue[:size]}
-    return [item for item in items if item.id in chosen]
+    return those(items, lambda item: item.id in chosen)
+
+
+@dataclass(frozen=True)
+class Shard:
+    """One of `count` parts of the data. An item's id alone decides its part."""
+
+    number: int
+    count: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Shard":
+        """0/N is N/N, so that counting from 0 covers the data too."""
+        found = re.fullmatch(r"\s*([0-9]{1,6})\s*/\s*([1-9][0-9]{0,5})\s*", text)
+        if not found or int(found[1]) > int(found[2]):
+            raise ValueError(f"write I/N with I from 1 to N, as in 2/8, not {text!r:.60}")
+        return cls(int(found[1]) or int(found[2]), int(found[2]))
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.count}"
+
+    def of(self, items: Sequence[Item]) -> Sequence[Item]:
+        return those(
+            items, lambda i: int(digest("shard", i.id), 16) % self.count + 1 == self.number
+        )

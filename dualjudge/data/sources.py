@@ -1,7 +1,7 @@
 """The places that pairs and single responses come from."""
 
 import codecs
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field, replace
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,12 +12,14 @@ from pydantic.dataclasses import dataclass
 from dualjudge.arguments import CHECKED, UserPath, attributes
 from dualjudge.data.columns import Columns, expected_names
 from dualjudge.data.hub import hub_rows
-from dualjudge.data.items import with_one_spelling
+from dualjudge.data.items import Item
 from dualjudge.data.pairing import to_pairs
 from dualjudge.data.pairs import Pair
 from dualjudge.data.readers import read_rows
 from dualjudge.data.responses import Response
 from dualjudge.data.rows import Row
+from dualjudge.data.sampling import Shard, spread_sample
+from dualjudge.data.shelf import shelved
 from dualjudge.data.singles import to_responses
 from dualjudge.errors import InputError
 
@@ -46,6 +48,7 @@ class Source:
     """Subclass it and write `rows`, and the source gets column names, labels and ids for free."""
 
     max_samples: Annotated[int, Field(ge=1, strict=True)] | None = None
+    shard: Annotated[str, AfterValidator(lambda text: str(Shard.parse(text)))] | None = None
     columns: Columns = field(default_factory=dict)
     encoding: Encoding = "utf-8-sig"
 
@@ -56,23 +59,32 @@ class Source:
 
     def identity(self) -> Mapping[str, object]:
         """Which data this is. Not its contents: a run follows its data as rows come and go."""
-        own = attributes(self, without=("max_samples", "columns", "encoding"))
+        own = attributes(self, without=("max_samples", "shard", "columns", "encoding"))
         named = {role: name for role, name in self.columns.items() if name is not None}
         return {"name": self.name, **own, "columns": named}
 
     def rows(self) -> Iterator[Row]:
         raise NotImplementedError
 
-    def pairs(self, seed: int = 0) -> Iterator[Pair]:
-        """Every pair, whatever `max_samples` says: `spread_sample` makes that cut.
+    def pairs(self, seed: int = 0, spill_to: Path | None = None) -> Sequence[Pair]:
+        """Every pair, whatever `max_samples` and `shard` say: `sample_of` makes those cuts.
 
-        `seed` decides which of a chosen and a rejected response is A.
+        `seed` decides which of a chosen and a rejected response is A. With a folder to `spill_to`,
+        few are held in memory.
         """
-        return with_one_spelling(list(to_pairs(self.rows(), self.columns, seed)))
+        return shelved(map(self._adjusted, to_pairs(self.rows(), self.columns, seed)), spill_to)
 
-    def responses(self) -> Iterator[Response]:
+    def responses(self, spill_to: Path | None = None) -> Sequence[Response]:
         """Every row as a single response, for detectors."""
-        return with_one_spelling(list(to_responses(self.rows(), self.columns)))
+        return shelved(to_responses(self.rows(), self.columns), spill_to)
+
+    def sample_of(self, items: Sequence[Item], seed: int) -> Sequence[Item]:
+        """The shards of a sample add up to that sample."""
+        sample = spread_sample(items, self.max_samples, seed)
+        return Shard.parse(self.shard).of(sample) if self.shard else sample
+
+    def _adjusted(self, pair: Pair) -> Pair:
+        return pair
 
     def _file_rows(self, path: Path, sheet: str | None = None) -> Iterator[Row]:
         return read_rows(path, self.encoding, sheet=sheet, expected=expected_names(self.columns))
@@ -85,9 +97,9 @@ class Sample(Source):
     def rows(self) -> Iterator[Row]:
         return read_rows(Path(__file__).with_name("sample.jsonl"))
 
-    def responses(self) -> Iterator[Response]:
+    def responses(self, spill_to: Path | None = None) -> Sequence[Response]:
         rows = read_rows(Path(__file__).with_name("sample_responses.jsonl"))
-        return to_responses(rows, self.columns)
+        return list(to_responses(rows, self.columns))
 
 
 @dataclass(config=CHECKED)
@@ -162,9 +174,8 @@ class JudgeBench(Source):
                 if len(splits) > 1 or not author or author.startswith(splits):
                     yield row
 
-    def pairs(self, seed: int = 0) -> Iterator[Pair]:
-        pairs = super().pairs(seed)
-        return pairs if self.columns.get("category") else map(_grouped, pairs)
+    def _adjusted(self, pair: Pair) -> Pair:
+        return pair if self.columns.get("category") else _grouped(pair)
 
 
 def _split_file(folder: Path, split: str) -> Path:

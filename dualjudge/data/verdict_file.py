@@ -13,6 +13,8 @@ _VERDICTS = [
     ("flagged", "flagged_by", "reason", "status"),
 ]
 _EXCEL_CELL = 32_000  # UTF-16 units. Past 32,767, Excel spills a cell into the rows below.
+ONE_CELL = _EXCEL_CELL // 2
+"""Characters that fit in a cell, whichever they are."""
 
 
 def escaped(cell: str) -> str:
@@ -23,7 +25,7 @@ def escaped(cell: str) -> str:
 
 def pieces(column: str, cell: str) -> dict[str, str]:
     """The cell under its column, and what Excel can't hold of it under further columns."""
-    size = _EXCEL_CELL // 2
+    size = ONE_CELL
     if len(cell) > size and max(cell) <= "\uffff":
         size = _EXCEL_CELL
     rest = enumerate(range(size, len(cell), size), start=1)

@@ -19,8 +19,6 @@ from dualjudge.errors import JudgeError, RunStopped
 from dualjudge.llm import SCORE, OverBudget, Provider, Reply, Request, ask
 from dualjudge.text import digest, printable
 
-MAX_REPEATS = 100
-
 _CORRECTION = (
     "Your reply could not be read: {}. Give one number from 0.0 (good) to 1.0 (bad), as\n"
     "SCORE: X.X REASON: why"

@@ -9,6 +9,7 @@ import regex
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints
 
 from dualjudge.arguments import ONE_OR_MORE
+from dualjudge.choices import OnError, Threshold
 from dualjudge.data import Response
 from dualjudge.errors import JudgeError
 from dualjudge.llm import delimit
@@ -88,15 +89,9 @@ def _shows_the_response(template: str) -> str:
     return well_formed(template)
 
 
-_ANY_CASE = BeforeValidator(
-    lambda value: value.strip().lower() if isinstance(value, str) else value
-)
-
 Name = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1), AfterValidator(well_formed)
 ]
-Threshold = Annotated[float, Field(gt=0, le=1)]
-OnError = Annotated[Literal["pass", "flag"], _ANY_CASE]
 
 
 class Common(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):

@@ -1,11 +1,12 @@
 """How a pair is judged: rubrics, the steps that ask the judge, and verdicts."""
 
+from dualjudge.choices import ADAPTIVE_MARGIN, Orders, References
 from dualjudge.judging.aggregators import Aggregator, Crisp, Direct, Dual, Evidence, Fuzzy
 from dualjudge.judging.criteria_file import format_criteria, read_criteria
-from dualjudge.judging.evaluator import Evaluator, References
+from dualjudge.judging.evaluator import Evaluator
 from dualjudge.judging.methods import Batch, Method, Sequential
 from dualjudge.judging.modes import Mode, PerCategory, PerSample, WriteRubric
-from dualjudge.judging.ordering import ADAPTIVE_MARGIN, Ordering, Orders
+from dualjudge.judging.ordering import Ordering
 from dualjudge.judging.prompts import Prompts
 from dualjudge.judging.records import (
     Comparison,

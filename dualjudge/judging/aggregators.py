@@ -2,17 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
-from pydantic import Field, validate_call
+from pydantic import validate_call
 
 from dualjudge import ahp
+from dualjudge.choices import HalfLife, MaxWeight
 from dualjudge.judging.records import Comparison, DirectScores
 from dualjudge.judging.rubric import Rubric
 from dualjudge.judging.scales import Scales
-
-MaxWeight = Annotated[float, Field(ge=0, le=1)]
-HalfLife = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,16 @@ from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from dualjudge.background import both, together
+from dualjudge.choices import ADAPTIVE_MARGIN, Orders, References
 from dualjudge.data import Pair
 from dualjudge.errors import InputError, JudgeError
 from dualjudge.judging.aggregators import Aggregator, Evidence
 from dualjudge.judging.methods import Method
 from dualjudge.judging.modes import Mode
-from dualjudge.judging.ordering import ADAPTIVE_MARGIN, Ordering, Orders
+from dualjudge.judging.ordering import Ordering
 from dualjudge.judging.records import Order, Record, Reference, Side, Verdict
 from dualjudge.judging.rubric import Rubric
 from dualjudge.judging.steps import Steps
@@ -20,7 +21,6 @@ from dualjudge.llm import Provider, Tallied
 
 T = TypeVar("T")
 
-References = Literal["none", "solve", "column"]
 
 MAX_REGENERATIONS = 2
 
@@ -98,7 +98,7 @@ class Evaluator:
         shown = (pair.question, pair.response_a, pair.response_b)
         if first == "B":
             shown = (pair.question, pair.response_b, pair.response_a)
-        steps, aggregator = self.steps, self.aggregator
+        steps, aggregator = replace(self.steps, both_orders=self.orders == "both"), self.aggregator
         compare = steps.compare(*shown, rubric.criteria, reference) if rubric else None
         score = steps.score(*shown, reference) if aggregator.uses_direct else None
         (comparisons, error), (scores, direct_error) = await both(

@@ -69,10 +69,13 @@ class PerCategory(Mode):
         return rubric
 
     async def prepare(self, pairs: Sequence[Pair], write: WriteRubric, seed: int) -> None:
-        questions = defaultdict(list)
+        questions = defaultdict[str, list[str]](list)
         for pair in pairs:
             if self.rubric_of(pair.category) is None:
-                questions[pair.category].append(pair.question)
+                found = questions[pair.category]
+                found.append(pair.question)
+                if len(found) > 10 * self.samples_per_category:  # The others can't be drawn.
+                    found[:] = shuffled(found, seed)[: self.samples_per_category]
 
         async def write_for(category: str) -> None:
             drawn = shuffled(questions[category], seed)[: self.samples_per_category]

@@ -1,15 +1,12 @@
 """Which orders a pair is shown in."""
 
 from dataclasses import dataclass
-from typing import Literal
 
+from dualjudge.choices import Orders
 from dualjudge.data import Pair
 from dualjudge.judging.records import Side
 from dualjudge.text import digest
 
-Orders = Literal["both", "one", "adaptive"]
-
-ADAPTIVE_MARGIN = 0.25
 _AUDIT_ONE_IN = 10
 
 

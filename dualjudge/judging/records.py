@@ -102,8 +102,3 @@ class Record:
         if not self.verdicts:
             raise JudgeError(f"This pair has no verdict. {self.error}")
         return list(self.verdicts.values())[-1]
-
-    def winners_by_order(self, arm: str) -> dict[Side, Winner]:
-        """The arm's winner with each side shown first, where that order was asked and readable."""
-        asked = (order for order in self.orders if arm in order.margins)
-        return {order.first: Verdict.of(order.margins[arm]).winner for order in asked}

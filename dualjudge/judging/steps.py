@@ -14,7 +14,7 @@ from dualjudge.judging.prompts import Prompts
 from dualjudge.judging.records import Comparison, DirectScores, Reference
 from dualjudge.judging.rubric import Criterion
 from dualjudge.judging.scales import Scales
-from dualjudge.llm import Provider, Reply, Request, Schema, ask, delimit, read_prose
+from dualjudge.llm import Provider, Reply, Request, ask, delimit, read_prose
 
 T = TypeVar("T")
 
@@ -32,6 +32,8 @@ class Steps:
     draw: int = 0
     mended: Counter[str] = field(default_factory=Counter)
     """For each step, the unreadable replies that asking once more put right."""
+    both_orders: bool = True
+    """Whether a second call will begin with the same question."""
 
     async def write_criteria(self, questions: Sequence[str]) -> tuple[Criterion, ...]:
         return await self._ask("criteria", answers.criteria(), **_questions(questions))
@@ -67,7 +69,7 @@ class Steps:
     async def solve(self, question: str) -> Reference:
         """Plain text, because working and code fare badly inside JSON."""
         prompt = self.prompts.render("solution", question=delimit("question", question))
-        return Reference(await self._send("solution", prompt, None, read_prose), solved=True)
+        return Reference(await self._send("solution", Request(prompt), read_prose), solved=True)
 
     async def compare(
         self,
@@ -97,20 +99,22 @@ class Steps:
 
     async def _ask(self, step: str, answer: answers.Answer[T], **values: object) -> T:
         prompt = self.prompts.render(step, **values)
-        return await self._send(step, prompt, answer.schema, answer.read)
+        several = step == "weights_sequential" or (self.both_orders and "question" in values)
+        asked = str(values.get("question") or values["questions"])
+        shared = prompt.index(asked) + len(asked) if several and asked in prompt else 0
+        request = Request(prompt, answer.schema, self.draw, shared=shared)
+        return await self._send(step, request, answer.read)
 
-    async def _send(
-        self, step: str, prompt: str, schema: Schema | None, read: Callable[[Reply], T]
-    ) -> T:
+    async def _send(self, step: str, request: Request, read: Callable[[Reply], T]) -> T:
         problems = []
 
         def correction(problem: str) -> str:
             problems.append(problem)
             quoted = delimit("problem", problem)
-            return self.prompts.render("correction", problem=quoted, plain=schema is None)
+            return self.prompts.render("correction", problem=quoted, plain=not request.schema)
 
         try:
-            answer = await ask(self.provider, Request(prompt, schema, self.draw), read, correction)
+            answer = await ask(self.provider, request, read, correction)
         except JudgeError as error:
             raise JudgeError(f"{step}: {error}") from error
         self.mended[step] += bool(problems)

@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
+from functools import cached_property
 
 from dualjudge.errors import InputError, RunStopped
 from dualjudge.llm.metering import Meter, token_range
@@ -74,7 +75,11 @@ class Budgeted(Wrapper):
     def __init__(self, inner: Provider, budget: Budget) -> None:
         super().__init__(inner)
         self._budget = budget
-        self._price = dearest_price([inner])
+
+    @cached_property
+    def _price(self) -> Price:
+        """Looked up at the first call: that may import LiteLLM, which a cached run never needs."""
+        return dearest_price([self.inner])
 
     async def complete(self, request: Request) -> Reply:
         async with self._budget.hold_for(request, self._price, self.model):

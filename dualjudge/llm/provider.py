@@ -1,7 +1,7 @@
 """What every judge model looks like to the rest of DualJudge."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
 from dualjudge.arguments import attributes, is_secret
@@ -24,6 +24,8 @@ class Request:
     """Raised to get an independent answer to the same prompt, as when criteria are regenerated."""
     attempt: int = 0
     """Raised when a step that failed is tried again."""
+    shared: int = field(default=0, compare=False)
+    """How many characters at the prompt's start other requests of this kind begin with too."""
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,10 @@ from pathlib import Path
 from dualjudge.llm.budget import Budget, Budgeted
 from dualjudge.llm.cache import Cached
 from dualjudge.llm.halting import Halt, Halting
+from dualjudge.llm.hosted.base import Hosted
 from dualjudge.llm.limiting import Limited
 from dualjudge.llm.metering import Meter, Metered
+from dualjudge.llm.priming import Primed
 from dualjudge.llm.provider import Provider
 from dualjudge.llm.retrying import Retrying
 from dualjudge.llm.watching import Watched
@@ -59,6 +61,8 @@ class Equipped(Halting):
         stack: Provider = self.retrying
         if account.budget:
             stack = Budgeted(stack, account.budget)
+        if isinstance(provider, Hosted) and provider.marks_prefixes:
+            stack = Primed(stack)
         if account.cache:
             stack = Cached(stack, account.cache, account.meter)
         super().__init__(stack, halt)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -61,28 +61,39 @@ class League:
 
     def claims(self) -> list[str]:
         """The first is the answer."""
-        best, runs = self.entrants[0], counted(len(self.placings), "run")
+        best = self.entrants[0]
+        if not any(entrant.scored for entrant in self.entrants):
+            return ["No run has scored a pair."]
         if not best.accuracy:
-            return [f"No labels rank the {runs}.", "The table gives how often A wins in each."]
-        rivals = [p.standing for p in self.placings[1:] if p.best == 0]
-        lead = ""
-        if beaten := rivals.count("worse"):
-            lead = f", and beats {beaten} of the {counted(len(rivals), 'other')}"
-        elif rivals:
-            lead = ", but by no more than chance could give"
+            return ["With no labels, no run is the best.", "The table gives how often A wins."]
         right = wording.measured(best.accuracy.rate, best.accuracy.interval)
-        claims = [
-            f"Run 1 is the most accurate of {runs}{lead}.",
-            f"It is right on {right}, with {self.described(best)}.",
-        ]
-        if apart := sum(placing.best != 0 for placing in self.placings):
-            claims.append(f"It shares no labelled pair with {apart}, so that says nothing of them.")
+        found = f"{best.arm} arm is right on {right}"
+        rivals = [placing for placing in self.placings[1:] if placing.best == 0]
+        rates = [p.entrant.accuracy.rate for p in rivals if p.entrant.accuracy]
+        if not rivals:
+            claims = [f"Run 1's {found}."]
+        else:
+            rank = "is the most accurate of"
+            if max(rates) >= best.accuracy.rate:
+                rank = "ties for the lead of" if max(rates) == best.accuracy.rate else "leads"
+            beaten = sum(placing.standing == "worse" for placing in rivals)
+            lead = f"and beats {beaten} of the others" if beaten else "but beats none beyond chance"
+            claims = [
+                f"Run 1 {rank} {len(rivals) + 1} runs, {lead}.",
+                f"Its {found}, with {self.described(best)}.",
+            ]
+            if max(rates) > best.accuracy.rate:
+                claims.append("A run with under half as many pairs can't lead.")
+        if apart := sum(placing.best not in (0, None) for placing in self.placings):
+            claims.append(f"Ranked apart, on other pairs: {counted(apart, 'run')}.")
+        if bare := sum(placing.best is None for placing in self.placings):
+            claims.append(f"Not ranked, with no labelled pair scored: {counted(bare, 'run')}.")
         return claims
 
     def notes(self) -> Iterator[str]:
         if any(placing.difference for placing in self.placings):
             yield "Tests are paired, and each p is corrected for the number of runs."
-        yield "Tokens and cost are as if nothing were cached, shared rubrics aside."
+        yield "Tokens and cost are for all of a run's arms, uncached, and shared rubrics aside."
         if any(entrant.tried for entrant in self.entrants):
             yield "* Fused afresh from stored records. Try the best of these on other pairs."
         yield from self.left_out
@@ -121,11 +132,11 @@ class League:
         yield "cost of 1,000", lambda p: _cost(p.entrant)
 
     def _category(self, name: str) -> Column:
-        def cell(placing: Placing) -> str:
-            comparable = bool(placing.entrant.accuracy) == self.labelled
-            return _percent(placing.entrant.categories.get(name) if comparable else None)
+        return clipped(name, 30), lambda p: _percent(self.categories_of(p.entrant).get(name))
 
-        return clipped(name, 30), cell
+    def categories_of(self, entrant: Entrant) -> Mapping[str, Rate | None]:
+        """Win rates never stand among accuracies."""
+        return entrant.categories if bool(entrant.accuracy) == self.labelled else {}
 
 
 def show_league(terminal: Terminal, league: League) -> None:
@@ -156,12 +167,14 @@ def league_csv(league: League) -> Iterable[bytes]:
             placing.entrant.per_pair,
         )
         low, high = entrant.accuracy.interval if entrant.accuracy else (None, None)
-        measure = "accuracy" if entrant.accuracy else "a_wins"
+        measure = "accuracy" if league.labelled else "a_wins"
+        categories = league.categories_of(entrant)
         return {
             "run": place + 1,
             **{key: entrant.settings.get(key) for key in league.settings},
             "scored": entrant.scored,
             "total": entrant.total,
+            "arm": entrant.arm,
             "accuracy": entrant.accuracy and entrant.accuracy.rate,
             "accuracy_low": low,
             "accuracy_high": high,
@@ -173,9 +186,8 @@ def league_csv(league: League) -> Iterable[bytes]:
             "p_corrected": placing.p_value,
             "standing": placing.standing,
             **{
-                f"{measure} in {name}": rate.rate
+                f"{measure} in {name}": (rate := categories.get(name)) and rate.rate
                 for name in league.categories
-                if (rate := entrant.categories.get(name))
             },
             "cr_mean": entrant.cr and entrant.cr.mean,
             "calls_per_pair": per_pair and per_pair.calls,
@@ -206,7 +218,9 @@ def _verdict(placing: Placing) -> str:
     if placing.difference is None or placing.p_value is None:
         return "best" if placing.best == 0 else "best on its pairs"
     points = wording.points(placing.difference.difference)
-    return f"{placing.standing}: {points}, {wording.p_value(placing.p_value)}"
+    shared = placing.difference.pairs
+    few = f" on {shared:,}" * (shared < 0.9 * len(placing.entrant.right))
+    return f"{placing.standing}: {points}{few}, {wording.p_value(placing.p_value)}"
 
 
 def _cost(entrant: Entrant) -> str:

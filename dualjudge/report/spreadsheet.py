@@ -8,7 +8,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 
 from dualjudge.data import Item
 from dualjudge.data.cells import is_null
-from dualjudge.data.verdict_file import escaped, pieces, unused_name
+from dualjudge.data.verdict_file import ONE_CELL, escaped, pieces, unused_name
+from dualjudge.text import clipped
 
 
 def csv_lines(
@@ -22,13 +23,18 @@ def csv_lines(
     names: dict[str, str] = {column: unused_name(column, own) for column in (*columns, "record_id")}
 
     def cells(item: Item) -> dict[str, str]:
+        """An added cell is cut where it would need a further column: the records have it whole."""
         added = {**added_cells(item), "record_id": item.id}
-        row = {**own_cells(item), **{name: added.get(column) for column, name in names.items()}}
-        return {k: v for name, value in row.items() for k, v in pieces(name, _text(value)).items()}
+        ours = {name: clipped(_text(added.get(key)), ONE_CELL) for key, name in names.items()}
+        return _in_pieces(own_cells(item)) | ours
 
     header = dict.fromkeys([*own, *names.values()])
-    header.update((name, None) for item in items for name in cells(item))
+    header.update((name, None) for item in items for name in _in_pieces(own_cells(item)))
     return _lines(header, map(cells, items))
+
+
+def _in_pieces(cells: Mapping[str, object]) -> dict[str, str]:
+    return {k: v for name, value in cells.items() for k, v in pieces(name, _text(value)).items()}
 
 
 def table_lines(rows: Sequence[Mapping[str, object]]) -> Iterator[bytes]:

@@ -10,12 +10,14 @@ from dualjudge.judging import Record
 
 # Past this many, columns for each category would bury the others. results.json has them all.
 MAX_TRACKED_CATEGORIES = 50
+# The UI loads a table whole. records.jsonl, which is logged beside it, has every row.
+MAX_TRACKED_ROWS = 5000
 
 
 def records_table(records: Sequence[Record], arms: Sequence[str]) -> list[dict[str, object]]:
     """A row for each record, all with the same columns."""
     rows = []
-    for record in records:
+    for record in records[:MAX_TRACKED_ROWS]:
         row: dict[str, object] = {
             "id": record.id,
             "category": record.category,
@@ -96,7 +98,7 @@ def checks_table(checks: Sequence[Check]) -> list[dict[str, object]]:
             "status": check.status,
             "error": "; ".join(f"{d.name}: {d.error}" for d in check.errors) or None,
         }
-        for check in checks
+        for check in checks[:MAX_TRACKED_ROWS]
     ]
 
 

@@ -4,7 +4,7 @@ from dualjudge.runs.folder import RunFolder
 from dualjudge.runs.ledger import Ledger
 from dualjudge.runs.loop import work_through
 from dualjudge.runs.record_log import RecordLog
-from dualjudge.runs.resuming import AnyRecord, follow_data, unscored
+from dualjudge.runs.resuming import AnyRecord, follow_data, reached, unscored
 from dualjudge.runs.tracking import MLflow, NoTracking, TrackedRun, Tracker
 from dualjudge.runs.ui_server import serve_ui
 
@@ -18,6 +18,7 @@ __all__ = [
     "TrackedRun",
     "Tracker",
     "follow_data",
+    "reached",
     "serve_ui",
     "unscored",
     "work_through",

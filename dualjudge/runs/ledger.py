@@ -1,5 +1,6 @@
 """`usage.jsonl`: what each invocation of a run has used, kept up to date call by call."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
@@ -7,6 +8,8 @@ from pathlib import Path
 
 from dualjudge.llm import Meter, Price, Usage
 from dualjudge.runs.record_log import RecordLog
+
+_FILE = "usage.jsonl"
 
 
 @dataclass(frozen=True)
@@ -23,14 +26,16 @@ class Ledger:
     With a `price`, calls that were made while the price was unknown are counted at that one.
     """
 
-    def __init__(self, folder: Path, meter: Meter, price: Price | None = None) -> None:
-        self._log = RecordLog(folder / "usage.jsonl", _Invocation)
+    def __init__(
+        self, folder: Path, meter: Meter, price: Callable[[], Price] | None = None
+    ) -> None:
+        self._log = RecordLog(folder / _FILE, _Invocation)
         self._meter = meter
         self._id = datetime.now(timezone.utc).isoformat()
-        for earlier in self._log.records.values():
+        for earlier in self._log.values():
             usage = earlier.usage
             if usage.cost is None and price:
-                usage = replace(usage, cost=price.of(usage.input_tokens, usage.output_tokens))
+                usage = replace(usage, cost=price().of(usage.input_tokens, usage.output_tokens))
             meter.earlier += usage
             meter.dearest_call = max(meter.dearest_call, earlier.dearest_call)
         meter.listeners.append(self._note)
@@ -45,3 +50,11 @@ class Ledger:
         # A full disk must not cost the reply that was just paid for. The next line makes up for it.
         with suppress(OSError):
             self._log.append(_Invocation(self._id, self._meter.usage, self._meter.dearest_call))
+
+
+def take_over_usage(folder: Path, shard: Path) -> None:
+    """Count a shard's invocations among those of the whole run, each once."""
+    log = RecordLog(folder / _FILE, _Invocation)
+    for invocation in RecordLog(shard / _FILE, _Invocation).values():
+        log.append(replace(invocation, id=f"{invocation.id} {shard.name.rpartition('-')[2]}"))
+    log.compact()

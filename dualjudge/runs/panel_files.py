@@ -54,9 +54,9 @@ def _judges_at(path: Path) -> Iterator[Panelist]:
         raise InputError(f"calibrate.judges: {path} is not a run of task=judge.")
     if not run.records:
         raise InputError(f"calibrate.judges: {path} has judged no pair.")
-    method = {k: v for k, v in run.settings.items() if k not in ("data", "seed")}
+    method = {k: v for k, v in run.settings.items() if k not in ("data", "seed", "shard")}
     for arm in run.arms:
-        opinions = {id_: _judged(record, arm) for id_, record in run.records.items()}
+        opinions = {record.id: _judged(record, arm) for record in run.records}
         key = {name: str(value) for name, value in flattened({**method, "arm": arm})}
         yield Panelist(f"{run.name}/{arm}", opinions, run.settings["orders"], key)
 

@@ -1,8 +1,10 @@
 """`records.jsonl`: a line for each item, written as soon as the item is done."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import Field, dataclass, replace
+from itertools import chain
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Protocol, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -11,6 +13,8 @@ from dualjudge.runs.files import replace_file
 
 
 class _HasId(Protocol):
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+
     @property
     def id(self) -> str: ...
 
@@ -18,51 +22,119 @@ class _HasId(Protocol):
 R = TypeVar("R", bound=_HasId)
 
 
-class RecordLog(Generic[R]):
-    """`records` holds the last line written for each id."""
+@dataclass(frozen=True)
+class _Head:
+    id: str
+    status: str = "ok"
+
+
+_HEAD = TypeAdapter(_Head)
+
+
+class RecordLog(Mapping[str, R]):
+    """The last line written for each id. Memory holds only where each line starts."""
 
     def __init__(self, path: Path, kind: type[R]) -> None:
-        self.path = path
+        self.path, self.kind = path, kind
+        self.failed = set[str]()
+        """The ids whose status is not `ok`."""
         self._adapter = TypeAdapter(kind)
+        self._starts: dict[str, int] = {}
+        self._amendments: dict[str, Mapping[str, object]] = {}
+        self._lines = 0
         self._unfinished_line = False
-        self.records = {record.id: record for record in self._read()} if path.exists() else {}
+        if path.exists():
+            self._index()
 
     @classmethod
     def anew(cls, path: Path, kind: type[R], records: Iterable[R]) -> "RecordLog[R]":
         """A log of just these records, in place of any that was there."""
-        path.unlink(missing_ok=True)
-        log = cls(path, kind)
-        log.records = {record.id: record for record in records}
-        log.compact()
-        return log
+        adapter = TypeAdapter(kind)
+        replace_file(path, (adapter.dump_json(record) + b"\n" for record in records))
+        return cls(path, kind)
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._starts)
+
+    def __contains__(self, id_: object) -> bool:
+        return id_ in self._starts
+
+    def __getitem__(self, id_: str) -> R:
+        try:
+            record = self._adapter.validate_json(self._stored(id_))
+        except ValidationError:
+            raise self._damaged(f"the line of {id_!r}") from None
+        return replace(record, **self._amendments[id_]) if id_ in self._amendments else record
 
     def append(self, record: R) -> None:
         if self._unfinished_line:
             self.compact()
         self._unfinished_line = True  # Until it is whole: the disk may fill halfway through.
         with self.path.open("ab") as file:
-            file.write(self._line(record))
+            start = file.tell()
+            file.write(self._adapter.dump_json(record) + b"\n")
         self._unfinished_line = False
-        self.records[record.id] = record
+        self._note(record.id, getattr(record, "status", "ok"), start)
 
-    def compact(self) -> None:
-        """Leave one line for each id."""
-        replace_file(self.path, map(self._line, self.records.values()))
-        self._unfinished_line = False
+    def amend(self, id_: str, **fields: object) -> None:
+        """Like `forget`, it reaches the file with the next `compact`."""
+        self._amendments[id_] = fields
 
-    def _line(self, record: R) -> bytes:
-        return self._adapter.dump_json(record) + b"\n"
+    def forget(self, id_: str) -> None:
+        del self._starts[id_]
+        self._amendments.pop(id_, None)
+        self.failed.discard(id_)
 
-    def _read(self) -> Iterator[R]:
+    def compact(self, first: Sequence[str] = ()) -> None:
+        """Leave one line for each id, with those of `first` before the others."""
+        starts = dict.fromkeys(chain(first, self._starts), 0)
+        clean = self._lines == len(self) and not (self._amendments or self._unfinished_line)
+        if clean and self.path.exists() and list(starts) == list(self._starts):
+            return
+
+        def lines() -> Iterator[bytes]:
+            start = 0
+            for id_ in starts:
+                amended = id_ in self._amendments
+                line = self._adapter.dump_json(self[id_]) if amended else self._stored(id_).rstrip()
+                starts[id_], start = start, start + len(line) + 1
+                yield line + b"\n"
+
+        replace_file(self.path, lines())
+        self._starts, self._amendments = starts, {}
+        self._lines, self._unfinished_line = len(starts), False
+
+    def _stored(self, id_: str) -> bytes:
+        start = self._starts[id_]
+        with self.path.open("rb") as file:
+            file.seek(start)
+            return file.readline()
+
+    def _note(self, id_: str, status: str, start: int) -> None:
+        self._starts[id_] = start
+        self._amendments.pop(id_, None)
+        (self.failed.discard if status == "ok" else self.failed.add)(id_)
+        self._lines += 1
+
+    def _index(self) -> None:
+        start = 0
         with self.path.open("rb") as file:
             for number, line in enumerate(file, start=1):
                 self._unfinished_line = not line.endswith(b"\n")
                 try:
-                    yield self._adapter.validate_json(line)
+                    head = _HEAD.validate_json(line)
+                    self._note(head.id, head.status, start)
                 except ValidationError:
                     # A kill can cut the last line short. Anything else is somebody's edit.
                     if line.strip() and not self._unfinished_line:
-                        raise InputError(
-                            f"{self.path}, line {number}: this is not a record. "
-                            "Mend the line, or delete it to have it made again."
-                        ) from None
+                        raise self._damaged(f"line {number}") from None
+                start += len(line)
+
+    def _damaged(self, place: str) -> InputError:
+        return InputError(
+            f"{self.path}, {place}: this is not a record. "
+            "Mend the line, or delete it to have it made again."
+        )

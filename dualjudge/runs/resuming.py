@@ -1,19 +1,26 @@
 """Going on from the records that a run has already."""
 
-from collections.abc import Callable, Mapping, MutableMapping, Sequence
-from dataclasses import Field, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import Field
 from typing import Any, ClassVar, Protocol, TypeVar
 
-from dualjudge.data import Item
+from dualjudge.data import Item, Lazy, picked
+from dualjudge.runs.record_log import RecordLog
 
 
 class AnyRecord(Protocol):
-    """What any kind of record has. Each also has its item's `label` and `category`."""
+    """What any kind of record has."""
 
     __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
 
     @property
     def id(self) -> str: ...
+
+    @property
+    def label(self) -> object: ...
+
+    @property
+    def category(self) -> str: ...
 
     @property
     def status(self) -> str: ...
@@ -26,26 +33,29 @@ R = TypeVar("R", bound=AnyRecord)
 
 
 def follow_data(
-    records: MutableMapping[str, R],
-    items: Sequence[Item],
-    hangs_on_category: Callable[[R], str | None] = lambda record: None,
+    log: RecordLog[R],
+    items: Iterable[Item],
+    is_stale: Callable[[R, Item], bool] | None = None,
 ) -> None:
-    """Forget the records of items that changed, and take labels from the data as it is now.
-
-    `hangs_on_category` gives a record's category, where it would not hold for another.
-    """
-    for item in items:
-        record = records.get(item.id)
-        if record is None:
-            continue
-        moved = hangs_on_category(record) not in (None, item.category)
-        if moved or record.text_hash != item.text_hash:
-            del records[item.id]
-        else:
-            records[item.id] = replace(record, label=item.label, category=item.category)
+    """Forget the records of items that changed, and take labels from the data as it is now."""
+    for item in items if log else ():
+        if record := log.get(item.id):
+            if record.text_hash != item.text_hash or (is_stale and is_stale(record, item)):
+                log.forget(item.id)
+            elif (record.label, record.category) != (item.label, item.category):
+                log.amend(item.id, label=item.label, category=item.category)
 
 
-def unscored(items: Sequence[Item], records: Mapping[str, AnyRecord]) -> list[Item]:
+def unscored(items: Sequence[Item], log: RecordLog[R]) -> Sequence[Item]:
     """Those that failed come last, so that they can't hold up those that were never tried."""
-    untried = [item for item in items if item.id not in records]
-    return untried + [i for i in items if i.id in records and records[i.id].status != "ok"]
+    untried, failed = list[int](), list[int]()
+    for place, item in enumerate(items):
+        if item.id not in log or item.id in log.failed:
+            (failed if item.id in log else untried).append(place)
+    return picked(items, untried + failed)
+
+
+def reached(items: Iterable[Item], log: RecordLog[R]) -> tuple[list[str], Sequence[R]]:
+    """The ids of the items that have a record, and those records, in the items' order."""
+    ids = [item.id for item in items if item.id in log]
+    return ids, Lazy(ids, log.__getitem__)

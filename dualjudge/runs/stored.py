@@ -1,11 +1,12 @@
 """Reading back a run that has ended."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from dualjudge.data import Lazy
 from dualjudge.errors import InputError
 from dualjudge.judging import Record
 from dualjudge.runs.folder import RunFolder
@@ -18,6 +19,7 @@ REPORTED = "reported_ids.json"
 @dataclass(frozen=True)
 class _Results:
     task: str = ""
+    title: tuple[str, ...] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
     arms: Mapping[str, Any] = field(default_factory=dict)
     counts: Mapping[str, int] = field(default_factory=dict)
@@ -27,6 +29,7 @@ class _Results:
 class StoredRun:
     path: Path
     task: str
+    title: tuple[str, ...]
     settings: Mapping[str, Any]
     """Those of its fingerprint."""
     arms: tuple[str, ...]
@@ -39,20 +42,16 @@ class StoredRun:
         results = folder.read_json("results.json", _Results)
         if results is None:
             raise InputError(f"{path} has no results.json: it is not a run that has ended.")
-        return cls(
-            path,
-            results.task,
-            results.settings,
-            tuple(results.arms),
-            results.counts.get("total", 0),
-        )
+        total = results.counts.get("total", 0)
+        return cls(path, results.task, results.title, results.settings, tuple(results.arms), total)
 
     @property
     def name(self) -> str:
         return self.path.resolve().name
 
     @cached_property
-    def records(self) -> Mapping[str, Record]:
-        records = RecordLog(self.path / "records.jsonl", Record).records
+    def records(self) -> Sequence[Record]:
+        log = RecordLog(self.path / "records.jsonl", Record)
         reported = RunFolder(self.path).read_json(REPORTED, list[str])
-        return records if reported is None else {i: records[i] for i in reported if i in records}
+        ids = list(log) if reported is None else [id_ for id_ in reported if id_ in log]
+        return Lazy(ids, log.__getitem__)

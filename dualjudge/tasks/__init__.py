@@ -1,24 +1,21 @@
-"""The things that the command line does. Only this package wires the others together."""
+"""The things that the command line does. Only this package wires the others together.
 
-from dualjudge.tasks.calibrate import CalibrateTask
-from dualjudge.tasks.collect import CollectTask
-from dualjudge.tasks.criteria import CriteriaTask
-from dualjudge.tasks.detect import DetectTask
-from dualjudge.tasks.estimate import EstimateTask
-from dualjudge.tasks.judge import JudgeTask
-from dualjudge.tasks.settings import build
+A task is imported on first use, so that a wrong setting is found without it.
+"""
+
+from importlib import import_module
+
+from dualjudge.tasks.settings import Settings, build, resolved
 from dualjudge.tasks.task import Outcome, Task
-from dualjudge.tasks.ui import UiTask
 
-__all__ = [
-    "CalibrateTask",
-    "CollectTask",
-    "CriteriaTask",
-    "DetectTask",
-    "EstimateTask",
-    "JudgeTask",
-    "Outcome",
-    "Task",
-    "UiTask",
-    "build",
-]
+__all__ = ["Outcome", "Settings", "Task", "build", "resolved"]
+
+_TASKS = ("Calibrate", "Collect", "Criteria", "Detect", "Estimate", "Judge", "Ui")
+
+
+def __getattr__(name: str) -> object:
+    """`JudgeTask` is in `judge.py`, and so on."""
+    task = name.removesuffix("Task")
+    if task == name or task not in _TASKS:
+        raise AttributeError(f"module 'dualjudge.tasks' has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{task.lower()}"), name)

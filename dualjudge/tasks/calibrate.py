@@ -39,15 +39,16 @@ class CalibrateTask(Task):
         summary, calibration, win_rate = calibration_of(found, records)
         with start(_plan(setup, found), [], setup.tracker) as run:
             log = RecordLog.anew(run.folder.path / "records.jsonl", Record, records)
-            run.folder.write("verdicts.csv", verdicts_csv(found.pairs, log.records))
+            run.folder.write("verdicts.csv", verdicts_csv(found.pairs, log))
             run.folder.write_json(PANEL_FILE, found.panel)
             suggested = _suggest(run.folder, found, setup.settings.calibrate.label_next)
-            listing = html.pair_listing(found.pairs, log.records, list(summary.arms))
+            listing = html.pair_listing(found.pairs, log, list(summary.arms))
 
             def show(terminal: Terminal) -> None:
                 show_calibration(terminal, found, summary, calibration, win_rate)
                 terminal.listed("Next", suggested)
 
+            run.if_incomplete = "Run the judges again on the pairs that they all failed."
             return run.finish(
                 figures={**vars(summary), "panel": calibration, "corrected_win_rate": win_rate},
                 show=show,
@@ -55,7 +56,6 @@ class CalibrateTask(Task):
                 metrics=calibration_metrics(summary, calibration, win_rate),
                 table=records_table(records, list(summary.arms)),
                 complete=not summary.counts.failed,
-                if_incomplete="Run the judges again on the pairs that they all failed.",
             )
 
 
@@ -68,7 +68,7 @@ def _forecast(setup: Setup) -> Forecast:
     if settings.panel and settings.picked:
         raise InputError("calibrate.picked teaches a new panel. Leave out calibrate.panel.")
     judges = read_judges(settings.judges)
-    data = setup.some(list(setup.source.pairs(seed)), "pairs")
+    data = list(setup.pairs())
     pairs = pairs_seen(judges, data, shared_only=settings.shared_only)
     ids = {pair.id for pair in pairs}
     return forecast(

@@ -1,7 +1,8 @@
 """`task=collect`: a project's runs in one table, with no call."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -12,9 +13,11 @@ from dualjudge.analysis.ranking import Entrant, entrant_of, fused_again, ranked
 from dualjudge.errors import InputError
 from dualjudge.judging import Dual
 from dualjudge.report import League, Terminal, html, league_csv, league_markdown, show_league
-from dualjudge.runs import RunFolder
+from dualjudge.runs import RunFolder, Tracker
+from dualjudge.runs.shards import whole_folder
 from dualjudge.runs.stored import StoredRun
-from dualjudge.tasks.settings import CollectSettings, Settings, resolved
+from dualjudge.tasks.merging import merge
+from dualjudge.tasks.settings import CollectSettings, Settings, build, resolved
 from dualjudge.tasks.task import Outcome, Task
 from dualjudge.text import counted, flattened
 
@@ -25,7 +28,8 @@ class CollectTask(Task):
     def run(self, cfg: DictConfig) -> Outcome:
         settings = Settings.of(resolved(cfg))
         project = settings.output_dir / settings.project
-        entrants, left_out = _gather(project, settings.collect)
+        whole, unmerged = _merge_shards(project, settings, build(cfg, "tracking", Tracker))
+        entrants, left_out = _gather(project, settings.collect, unmerged)
         league = League(settings.project, ranked(entrants), left_out)
         folder, terminal = RunFolder(project / _FOLDER), Terminal()
         with folder.held():
@@ -35,15 +39,40 @@ class CollectTask(Task):
         show_league(terminal, league)
         terminal.fact("Files", str(folder.path))
         terminal.fact("Report", str(folder.path / "report.html"))
-        return Outcome.DONE
+        return Outcome.DONE if whole else Outcome.INCOMPLETE
 
 
-def _gather(project: Path, settings: CollectSettings) -> tuple[list[Entrant], list[str]]:
+def _merge_shards(project: Path, settings: Settings, tracker: Tracker) -> tuple[bool, list[str]]:
+    """Whether every sharded run is now whole, and a sentence on each that was not merged."""
+    shards = defaultdict(list)
+    for results in sorted(project.glob("*/results.json")):
+        with suppress(InputError):  # `_gather` names it.
+            run = StoredRun.at(results.parent)
+            if "shard" in run.settings:
+                shards[whole_folder(run.path)].append(run)
+    whole, unmerged = True, []
+    for folder, parts in shards.items():
+        try:
+            if parts[0].task != "judge":
+                raise InputError("run its command with no data.shard, which merges them.")
+            whole &= merge(parts, settings, tracker) is Outcome.DONE
+            Terminal().gap()
+        except InputError as error:
+            whole = False
+            unmerged.append(f"The shards of {folder.path.name} were not merged: {error}")
+    return whole, unmerged
+
+
+def _gather(
+    project: Path, settings: CollectSettings, notes: list[str]
+) -> tuple[list[Entrant], list[str]]:
     """The runs, and a sentence on those left out. One run's records are held at a time."""
-    entrants, left_out, kinds = list[Entrant](), list[str](), Counter[str]()
+    entrants, left_out, kinds = list[Entrant](), list(notes), Counter[str]()
     for config in sorted(project.glob("*/config.yaml")):
         try:
             run = StoredRun.at(config.parent)
+            if "shard" in run.settings:
+                continue
             if run.task != "judge":
                 kinds[f"of task={run.task}"] += 1
             elif settings.arm not in (None, *run.arms):
@@ -66,7 +95,7 @@ def _gather(project: Path, settings: CollectSettings) -> tuple[list[Entrant], li
 
 def _entrants(run: StoredRun, settings: CollectSettings) -> Iterator[Entrant]:
     own = {key: str(value) for key, value in flattened(run.settings) if value is not None}
-    records, arm = run.records.values(), settings.arm or run.arms[-1]
+    records, arm = run.records, settings.arm or run.arms[-1]
     yield entrant_of(run.name, own, records, run.total, arm)
     fusion = run.settings["aggregator"]
     if arm != "dual" or fusion["name"] != "dual":

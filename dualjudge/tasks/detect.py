@@ -5,6 +5,8 @@ from omegaconf import DictConfig
 from dualjudge.analysis import summarise_checks
 from dualjudge.detectors import LLMJudge
 from dualjudge.report import Terminal, checks_table, flag_metrics, flags_csv, gate, html, show_flags
+from dualjudge.runs import reached
+from dualjudge.runs.shards import take_over
 from dualjudge.tasks.run import start
 from dualjudge.tasks.screening import Screening
 from dualjudge.tasks.task import Outcome, Task
@@ -17,17 +19,19 @@ class DetectTask(Task):
         with start(screening.plan, screening.judges.values(), screening.setup.tracker) as run:
             _warn_of_no_prompts(screening, run.terminal)
             log, inspector = screening.records_so_far(), screening.inspector(run.account.equip)
-            checks = run.record(
+            take_over(run.folder, log, sample)
+            run.record(
                 sample,
-                lambda response: inspector.check(response, log.records.get(response.id)),
+                lambda response: inspector.check(response, log.get(response.id)),
                 log,
                 title="Checking",
                 unit="response",
                 mended=lambda: inspector.mended,
             )
-            run.folder.write("verdicts.csv", flags_csv(sample, log.records, pack))
+            checks = list(reached(sample, log)[1])
+            run.folder.write("verdicts.csv", flags_csv(sample, log, pack))
             summary = summarise_checks(sample, checks, pack, detect.repeats)
-            limit, listing = detect.max_flag_rate, html.response_listing(sample, log.records)
+            limit, listing = detect.max_flag_rate, html.response_listing(sample, log)
 
             def show(terminal: Terminal) -> None:
                 show_flags(terminal, summary, checks)

@@ -40,7 +40,7 @@ def _of_judging(cfg: DictConfig) -> None:
     experiment = Experiment.of(cfg)
     plan, provider = experiment.verdict_run(), experiment.setup.provider
     plan.folder.check_format()
-    waiting = unscored(experiment.sample, experiment.records_so_far(plan.folder).records)
+    waiting = unscored(experiment.sample, experiment.records_so_far(plan.folder))
 
     async def set_up(stage: Stage) -> Work[Pair]:
         mode = build(cfg, "mode", Mode)  # A fresh one, since a mode may keep what it was told.
@@ -65,7 +65,7 @@ def _of_detecting(cfg: DictConfig) -> None:
     screening = Screening.of(cfg, with_keys=False)
     plan, judges = screening.plan, screening.judges.values()
     plan.folder.check_format()
-    records = screening.records_so_far().records
+    records = screening.records_so_far()
     waiting = unscored(screening.sample, records)
 
     async def set_up(stage: Stage) -> Work[Response]:
@@ -87,7 +87,8 @@ def _estimate(
 ) -> None:
     meter, terminal, max_cost = Meter(), Terminal(), plan.settings.max_cost
     # The ledger tells the meter what the run has used.
-    Ledger(plan.folder.path, meter, None if max_cost is None else dearest_price(providers))
+    price = None if max_cost is None else dearest_price(providers)
+    Ledger(plan.folder.path, meter, (lambda: price) if price else None)
     terminal.heading(*plan.name)
     least, most = (Stage(extreme, plan.settings.cache_path) for extreme in (LEAST, MOST))
 

@@ -1,6 +1,6 @@
 """The judge, the data and the method that a config describes, built and checked."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
@@ -8,7 +8,7 @@ from typing import Any
 
 from omegaconf import DictConfig
 
-from dualjudge.data import Pair, spread_sample
+from dualjudge.data import Pair, those
 from dualjudge.judging import (
     Aggregator,
     Evaluator,
@@ -25,13 +25,14 @@ from dualjudge.runs import RecordLog, RunFolder, follow_data
 from dualjudge.tasks.run import RunPlan
 from dualjudge.tasks.settings import build
 from dualjudge.tasks.setup import Setup
+from dualjudge.tasks.verdicts import is_stale
 from dualjudge.text import digest
 
 
 @dataclass(frozen=True)
 class Experiment:
     setup: Setup
-    pairs: list[Pair]
+    pairs: Sequence[Pair]
     """The whole data, before `max_samples` cuts it."""
     evaluator: Evaluator
     """On the bare provider. A task puts it `on` one that is equipped."""
@@ -46,8 +47,8 @@ class Experiment:
         method = build(cfg, "method", Method)
         aggregator = build(cfg, "aggregator", Aggregator)
         prompts = Prompts(settings.prompts)
-        pairs = setup.some(list(setup.source.pairs(settings.seed)), "pairs")
-        if isinstance(mode, PerCategory) and aggregator.uses_rubric:
+        pairs = setup.pairs()
+        if isinstance(mode, PerCategory) and mode.criteria_config and aggregator.uses_rubric:
             for pair in pairs:
                 mode.rubric_of(pair.category)  # Raises where a criteria file lacks the category.
         steps = Steps(setup.provider, scales, prompts)
@@ -66,26 +67,20 @@ class Experiment:
         return experiment
 
     @cached_property
-    def sample(self) -> list[Pair]:
-        return spread_sample(self.pairs, self.setup.source.max_samples, self.setup.settings.seed)
+    def sample(self) -> Sequence[Pair]:
+        return self.setup.source.sample_of(self.pairs, self.setup.settings.seed)
 
-    @property
-    def peers(self) -> list[Pair]:
+    @cached_property
+    def peers(self) -> Sequence[Pair]:
         """Every pair of the sample's categories: what a shared rubric is drawn from."""
+        if self.sample is self.pairs:
+            return self.pairs
         categories = {pair.category for pair in self.sample}
-        return [pair for pair in self.pairs if pair.category in categories]
+        return those(self.pairs, lambda pair: pair.category in categories)
 
     def records_so_far(self, folder: RunFolder) -> RecordLog[Record]:
-        def shared_under(record: Record) -> str | None:
-            return record.category if record.rubric and record.rubric.category else None
-
         log = RecordLog(folder.path / "records.jsonl", Record)
-        follow_data(log.records, self.pairs, shared_under)
-        if self.evaluator.reference == "column":
-            for pair in self.pairs:
-                record = log.records.get(pair.id)
-                if record and record.reference and record.reference.text != pair.reference:
-                    del log.records[pair.id]
+        follow_data(log, self.pairs, is_stale)
         return log
 
     def verdict_run(self) -> RunPlan:

@@ -4,15 +4,15 @@ import time
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import yaml
 
 from dualjudge import background
-from dualjudge.data import Item
+from dualjudge.data import Item, Shard
 from dualjudge.errors import RunStopped
-from dualjudge.llm import Account, Local, OverBudget, Provider
+from dualjudge.llm import Account, Local, OverBudget, Provider, Usage
 from dualjudge.llm.budget import dearest_price
 from dualjudge.report import Progress, Terminal, html, wording
 from dualjudge.runs import (
@@ -22,9 +22,12 @@ from dualjudge.runs import (
     RunFolder,
     TrackedRun,
     Tracker,
+    reached,
     unscored,
     work_through,
 )
+from dualjudge.runs.ledger import take_over_usage
+from dualjudge.runs.shards import shard_folder, shards_of
 from dualjudge.tasks.settings import Settings, without_secrets
 from dualjudge.tasks.task import Outcome
 
@@ -47,11 +50,20 @@ class RunPlan:
     name: Sequence[str]
     fingerprinted: Mapping[str, object]
     """All that can change the run's results, and nothing else."""
+    known_folder: RunFolder | None = None
 
     @cached_property
     def folder(self) -> RunFolder:
         project = self.settings.output_dir / self.settings.project
-        return RunFolder.of(project, "-".join(self.name), self.fingerprinted)
+        return self.known_folder or RunFolder.of(project, "-".join(self.name), self.fingerprinted)
+
+    def part(self, shard: Shard) -> "RunPlan":
+        return replace(
+            self,
+            name=(*self.name, f"shard {shard}"),
+            fingerprinted={**self.fingerprinted, "shard": str(shard)},
+            known_folder=shard_folder(self.folder, shard),
+        )
 
 
 @contextmanager
@@ -63,7 +75,9 @@ def start(plan: RunPlan, providers: Collection[Provider], tracker: Tracker) -> I
     for provider in providers:
         account.equip(provider)
     with plan.folder.held():
-        price = dearest_price(providers) if account.budget else None
+        for shard in shards_of(plan.folder):
+            take_over_usage(plan.folder.path, shard.path)
+        price = partial(dearest_price, providers) if account.budget else None
         run = Run(plan, providers, account, Ledger(plan.folder.path, account.meter, price), tracker)
         run.terminal.heading(*plan.name)
         config = yaml.safe_dump(without_secrets(plan.config), sort_keys=False, allow_unicode=True)
@@ -78,6 +92,7 @@ class Run:
     account: Account
     ledger: Ledger
     tracker: Tracker
+    if_incomplete: str = "The same command tries again what failed, and only that."
     terminal: Terminal = field(default_factory=Terminal)
     _started: float = field(default_factory=time.monotonic)
     _stop: RunStopped | KeyboardInterrupt | None = None
@@ -103,9 +118,9 @@ class Run:
         unit: str,
         mended: Callable[[], int],
         prepare: Callable[[], Awaitable[None]] | None = None,
-    ) -> list[R]:
-        """Work on the items that `log` has no good record of. Returns those of all reached."""
-        waiting = unscored(items, log.records)
+    ) -> None:
+        """Work on the items that `log` has no good record of."""
+        waiting = unscored(items, log)
         with Progress(title, len(items), len(items) - len(waiting), unit) as progress:
             progress.show_spend(self.account.meter, self.plan.settings.max_cost)
 
@@ -116,8 +131,7 @@ class Run:
             self.work(
                 work_through(waiting, work, keep, self.account, mended=mended, prepare=prepare)
             )
-        log.compact()
-        return [log.records[item.id] for item in items if item.id in log.records]
+        log.compact(reached(items, log)[0])
 
     def finish(
         self,
@@ -129,13 +143,12 @@ class Run:
         table: Sequence[Mapping[str, object]],
         complete: bool,
         advice: str = "",
-        if_incomplete: str = "The same command tries again what failed, and only that.",
     ) -> Outcome:
         """Write `figures` to `results.json`, show the run, and only then track it."""
-        terminal, meter = self.terminal, self.account.meter
+        plan, terminal, meter = self.plan, self.terminal, self.account.meter
         self.ledger.close()
-        which = {"task": self.plan.task, "settings": without_secrets(self.plan.fingerprinted)}
-        self.folder.write_results({**which, **figures}, meter)
+        which = {"task": plan.task, "title": plan.name, "settings": plan.fingerprinted}
+        self.folder.write_results({**without_secrets(which), **figures}, meter)
         self.folder.write(_REPORT, html.render(self._framed(page)))
         show(terminal)
         if self.providers:
@@ -154,7 +167,7 @@ class Run:
                 "yellow" if isinstance(self._stop, OverBudget) else "red",
             )
         elif not complete:
-            terminal.say(if_incomplete, "yellow")
+            terminal.say(self.if_incomplete, "yellow")
         elif advice:
             terminal.say(advice, wrap=False)
         elif self._is_a_demonstration:
@@ -167,6 +180,7 @@ class Run:
 
     def _framed(self, page: html.Page) -> html.Page:
         """With what only the run knows."""
+        meter = self.account.meter
         warnings = [_DEMONSTRATION] * self._is_a_demonstration
         if self._stop:
             warnings.append(f"The run was stopped, and can be resumed. {self._stop}")
@@ -174,7 +188,7 @@ class Run:
             page,
             name=self.plan.name,
             warnings=without_secrets(warnings),
-            cards=[*page.cards, *[html.cost_card(self.account.meter)] * bool(self.providers)],
+            cards=[*page.cards, *[html.cost_card(meter)] * (meter.total != Usage())],
             last_cards=[html.settings_card(without_secrets(self.plan.fingerprinted))],
         )
 

@@ -1,13 +1,13 @@
 """The pack, its judges and the responses that a config describes, built and checked."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePath
 
 from omegaconf import DictConfig
 
-from dualjudge.data import Response, split_pairs, spread_sample
+from dualjudge.data import Response, shelved, split_pairs
 from dualjudge.detectors import BUILT_IN, Check, Inspector, Pack, judges_for, read_pack
 from dualjudge.detectors.inspector import draws_for
 from dualjudge.llm import Provider
@@ -22,7 +22,7 @@ class Screening:
     pack: Pack
     judges: Mapping[str, Provider]
     """The bare provider of each `llm_judge`, by the detector's name."""
-    responses: list[Response]
+    responses: Sequence[Response]
     """The whole data, before `max_samples` cuts it."""
 
     @classmethod
@@ -34,16 +34,16 @@ class Screening:
         )
         file = setup.config["provider"].get("path")
         judges = judges_for(pack, setup.provider, file and Path(str(file)), checked=with_keys)
+        spill_to = setup.settings.output_dir
         if detect.split_pairs:
-            responses = split_pairs(source.pairs(setup.settings.seed))
+            responses = shelved(split_pairs(source.pairs(setup.settings.seed, spill_to)), spill_to)
         else:
-            responses = source.responses()
-        return cls(setup, pack, judges, setup.some(list(responses), "responses"))
+            responses = source.responses(spill_to)
+        return cls(setup, pack, judges, setup.some(responses, "responses"))
 
     @cached_property
-    def sample(self) -> list[Response]:
-        setup = self.setup
-        return spread_sample(self.responses, setup.source.max_samples, setup.settings.seed)
+    def sample(self) -> Sequence[Response]:
+        return self.setup.source.sample_of(self.responses, self.setup.settings.seed)
 
     @cached_property
     def plan(self) -> RunPlan:
@@ -71,5 +71,5 @@ class Screening:
 
     def records_so_far(self) -> RecordLog[Check]:
         log = RecordLog(self.plan.folder.path / "records.jsonl", Check)
-        follow_data(log.records, self.responses)
+        follow_data(log, self.responses)
         return log

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
@@ -11,13 +11,19 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from pydantic import BaseModel, Field, StrictInt, ValidationError, field_validator
 
-from dualjudge.analysis.calibration import MIN_LABELS
 from dualjudge.arguments import ONE_OR_MORE, UserPath, is_secret
-from dualjudge.detectors import OnError, Threshold
-from dualjudge.detectors.inspector import MAX_REPEATS
+from dualjudge.choices import (
+    ADAPTIVE_MARGIN,
+    MAX_REPEATS,
+    MIN_LABELS,
+    HalfLife,
+    MaxWeight,
+    OnError,
+    Orders,
+    References,
+    Threshold,
+)
 from dualjudge.errors import InputError, explain
-from dualjudge.judging import ADAPTIVE_MARGIN, Orders, References
-from dualjudge.judging.aggregators import HalfLife, MaxWeight
 
 T = TypeVar("T")
 
@@ -67,7 +73,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=Tru
     orders: Orders
     adaptive_margin: Annotated[float, Field(ge=0, le=1, strict=True)] = ADAPTIVE_MARGIN
     reference: References = "none"
-    cache: bool
+    cache: bool | Literal["files"]
     max_cost: Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)] | None
     prompts: UserPath | None
     detect: DetectSettings = DetectSettings()
@@ -77,7 +83,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=Tru
     @field_validator("project")
     @classmethod
     def _names_a_folder(cls, project: str) -> str:
-        reserved = project.startswith(("cache.sqlite", "mlflow.db", "mlartifacts"))
+        reserved = project.startswith(("cache.sqlite", "cache_files", "mlflow.db", "mlartifacts"))
         if reserved or not re.fullmatch(r"\w([\w .-]{0,78}\w)?", project):
             raise ValueError(
                 f"{project!r} can't name a project's folder. Use up to 80 letters and digits, "
@@ -87,7 +93,8 @@ class Settings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=Tru
 
     @property
     def cache_path(self) -> Path | None:
-        return self.output_dir / "cache.sqlite" if self.cache else None
+        name = "cache_files" if self.cache == "files" else "cache.sqlite"
+        return self.output_dir / name if self.cache else None
 
     @classmethod
     def of(cls, config: Mapping[str, Any]) -> "Settings":

@@ -6,7 +6,7 @@ from typing import Any
 
 from omegaconf import DictConfig
 
-from dualjudge.data import Item, Source
+from dualjudge.data import Item, Pair, Shard, Source
 from dualjudge.errors import InputError
 from dualjudge.llm import Provider
 from dualjudge.runs import Tracker
@@ -43,6 +43,8 @@ class Setup:
         for owner, key in (("detect", "pack"), ("calibrate", "judges")):
             if task != owner and getattr(getattr(settings, owner), key):
                 raise InputError(f"{owner}.{key} goes with task={owner}. Add that too.")
+        if config["data"].get("shard") and task not in ("judge", "detect"):
+            raise InputError(f"task={task} takes the whole data. Leave out data.shard.")
         return cls(
             task,
             settings,
@@ -56,9 +58,13 @@ class Setup:
         """The run of this task. Its config leaves out the keys that only other tasks read."""
         others = set.union(*_OWN_KEYS.values()) - _OWN_KEYS[self.task]
         config = {key: value for key, value in self.config.items() if key not in others}
-        return RunPlan(self.task, self.settings, config, name, fingerprinted)
+        whole = RunPlan(self.task, self.settings, config, name, fingerprinted)
+        return whole.part(Shard.parse(self.source.shard)) if self.source.shard else whole
 
-    def some(self, items: list[Item], kind: str) -> list[Item]:
+    def pairs(self) -> Sequence[Pair]:
+        return self.some(self.source.pairs(self.settings.seed, self.settings.output_dir), "pairs")
+
+    def some(self, items: Sequence[Item], kind: str) -> Sequence[Item]:
         """What was read from the source, unless that is nothing."""
         if not items:
             where = self.config["data"].get("path") or self.source.name

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from dualjudge.data import Pair
+from dualjudge.errors import InputError
 from dualjudge.judging import Evaluator, PerCategory, Rubric, format_criteria
 from dualjudge.runs import RunFolder
+from dualjudge.runs.shards import shards_of
 from dualjudge.tasks.run import Run
 
 CRITERIA_FILE = "criteria_config.json"
@@ -16,6 +18,24 @@ _SAVED = "rubrics.json"
 
 def saved_rubrics(folder: RunFolder) -> dict[str, Rubric]:
     return folder.read_json(_SAVED, dict[str, Rubric]) or {}
+
+
+def take_over_rubrics(whole: RunFolder) -> dict[str, Rubric]:
+    """Save the shards' rubrics as the whole run's, and return all that it has."""
+    own = saved_rubrics(whole)
+    rubrics = dict(own)
+    for shard in shards_of(whole):
+        for category, rubric in saved_rubrics(shard).items():
+            if rubrics.setdefault(category, rubric) != rubric:
+                raise InputError(
+                    f"{shard.path} has its own rubric for {category!r}, so it can't be merged. "
+                    "Shards must share a cache, or a mode.criteria_config from task=criteria."
+                )
+    if rubrics != own:
+        whole.write_json(_SAVED, rubrics)
+        if not own:
+            whole.write(CRITERIA_FILE, format_criteria(rubrics))
+    return rubrics
 
 
 async def prepare_rubrics(evaluator: Evaluator, pairs: Sequence[Pair], run: Run) -> None:

@@ -7,10 +7,13 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from dualjudge.ahp import Judgment
-from dualjudge.analysis import bias_of
 from dualjudge.judging import Comparison, Criterion, Rubric
 from dualjudge.report import audit
 from tests.support.records import record, summary_of
+
+
+def bias_of(arm, records):
+    return summary_of(records).arms[arm].bias
 
 
 def judged(right, cr=0.0, confidence=1.0, category=None):

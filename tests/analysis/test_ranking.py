@@ -34,3 +34,13 @@ def test_among_equal_runs_the_luckiest_is_seldom_said_to_beat_any():
         return any(placing.standing == "worse" for placing in ranked(runs))
 
     assert sum(finds_a_loser() for _ in range(200)) <= 10
+
+
+def test_a_lucky_trial_does_not_lead_or_hide_a_difference():
+    runs = [entrant(str(wrong), [i < 40 - wrong for i in range(40)]) for wrong in (2, 16)]
+    placings = ranked([entrant("trial", [True, True]), *runs])
+    assert [(p.entrant.run, p.standing) for p in placings] == [
+        ("2", None),
+        ("16", "worse"),
+        ("trial", "can't tell"),
+    ]

@@ -62,7 +62,7 @@ class Call:
         if "contents" in self.body:
             return self.body["contents"][-1]["parts"][0]["text"]
         content = self.body["messages"][-1]["content"]
-        return content if isinstance(content, str) else content[0]["text"]
+        return content if isinstance(content, str) else "".join(part["text"] for part in content)
 
     @property
     def step(self):

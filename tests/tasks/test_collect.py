@@ -77,13 +77,18 @@ def test_another_arm(judge, command):
     result = command("task=collect", "collect.arm=crisp")
     assert [float(row["accuracy"]) for row in table(result)] == [crisp["accuracy"]]
     assert "1 run with no crisp arm" in result.out
+    assert "Run 1's crisp arm is right on" in result.out
 
 
 def test_with_no_labels_it_gives_win_rates(run, command):
     run("-m", *data_file([{**row, "label": None} for row in rows(4)]), "orders=one,both")
     result = command("task=collect")
     assert [(row["accuracy"], row["a_wins"]) for row in table(result)] == [("", "0.5")] * 2
-    assert "No labels rank the 2 runs" in result.out
+    assert "With no labels, no run is the best." in result.out
+    run("-m", *data_file(rows(4), "labelled.jsonl"), "orders=one,both")
+    mixed = command("task=collect").out
+    assert "Run 1 ties for the lead of 2 runs" in mixed
+    assert "Not ranked, with no labelled pair scored: 2 runs" in mixed
 
 
 def test_text_runs_as_no_formula_and_no_markup(run, command):

@@ -39,7 +39,7 @@ def test_a_run_leaves_its_files_and_nothing_outside_the_output_folder(run, tmp_p
 
 
 def test_every_margin_can_be_worked_out_again_from_the_records(run):
-    records = RecordLog(run().folder / "records.jsonl", Record).records.values()
+    records = RecordLog(run().folder / "records.jsonl", Record).values()
     assert len(records) == 8
     for record in records:
         a_first, b_first = (

@@ -2,10 +2,11 @@
 
 from dualjudge.analysis.calibration.baselines import Baseline
 from dualjudge.analysis.calibration.figures import Calibration, Coverage, calibration_of
-from dualjudge.analysis.calibration.forecast import MIN_LABELS, PANEL, Forecast, forecast
+from dualjudge.analysis.calibration.forecast import PANEL, Forecast, forecast
 from dualjudge.analysis.calibration.panel import Member, Panel
 from dualjudge.analysis.calibration.panelists import Opinion, Panelist, pairs_seen
 from dualjudge.analysis.calibration.win_rate import WinRate, corrected_win_rate
+from dualjudge.choices import MIN_LABELS
 
 __all__ = [
     "MIN_LABELS",

@@ -8,6 +8,7 @@ from statistics import fmean
 from dualjudge.analysis.calibration.baselines import Baseline, baselines_of
 from dualjudge.analysis.calibration.forecast import PANEL, Forecast
 from dualjudge.analysis.calibration.win_rate import WinRate
+from dualjudge.analysis.gists import Gist
 from dualjudge.analysis.intervals import Rate, rate_of
 from dualjudge.analysis.metrics import Summary, summarise
 from dualjudge.analysis.paired import Difference, accuracy_difference
@@ -59,7 +60,7 @@ def calibration_of(
     # By the interval's low end, so that a judge gains nothing by failing most pairs.
     floors = {name: bounds[0] for name in names if (bounds := summary.arms[name].interval)}
     best = max(floors, key=floors.__getitem__, default=None)
-    against_best = accuracy_difference(labelled, PANEL, best) if best else None
+    against_best = accuracy_difference(map(Gist.of, labelled), PANEL, best) if best else None
     errors = [(_probability(r) - (r.label == "A")) ** 2 for r in labelled if r.label != "tie"]
     calibration = Calibration(
         labels=Labels(len(forecast.labels), len(forecast.picked), forecast.set_aside),

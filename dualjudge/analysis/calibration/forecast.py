@@ -15,13 +15,13 @@ from dualjudge.analysis.calibration.panel import (
 )
 from dualjudge.analysis.calibration.panelists import Panelist
 from dualjudge.analysis.calibration.win_rate import WinRate, corrected_win_rate
+from dualjudge.choices import MIN_LABELS
 from dualjudge.data import Pair, Winner, shuffled
 from dualjudge.errors import InputError
 from dualjudge.judging import Order, Record, Side, Verdict
 from dualjudge.text import counted
 
 PANEL = "panel"
-MIN_LABELS = 20
 _FOLDS = 10
 _SIDES: tuple[Side, ...] = ("A", "B")
 

@@ -45,6 +45,8 @@ class Hosted(Provider):
     default_url: ClassVar[str] = ""
     url_variables: ClassVar[tuple[str, ...]]
     key_variables: ClassVar[tuple[str, ...]]
+    marks_prefixes: ClassVar[bool] = False
+    """Whether the service caches the start of a prompt only where that is marked."""
 
     model: Name
     base_url: Name | None = None
@@ -106,7 +108,7 @@ class Hosted(Provider):
         self.check()
         prompt = well_formed(request.prompt)
         try:
-            reply = await self._ask(prompt, request.schema)
+            reply = await self._ask(replace(request, prompt=prompt))
         except Rejection as rejection:
             error = faults.diagnose(rejection, prompt).error(rejection, self._key(), self._names())
         else:
@@ -114,28 +116,36 @@ class Hosted(Provider):
             return reply
         raise error  # Outside the handler, so that it carries nothing that holds the key.
 
-    async def _ask(self, prompt: str, schema: Schema | None) -> Reply:
+    async def _ask(self, request: Request) -> Reply:
         """With the schema where that works. Servers refuse one in too many ways to list."""
+        schema = request.schema
         if not schema or schema == SCORE or not self.structured_output or not self._takes_schema():
-            return await self._send(prompt)
+            return await self._send(request)
         try:
-            return await self._send(prompt, response_format=schemas.as_format(self._fit(schema)))
+            return await self._send(request, response_format=schemas.as_format(self._fit(schema)))
         except Rejection as rejection:
-            if not faults.diagnose(rejection, prompt).may_be_the_schema:
+            if not faults.diagnose(rejection, request.prompt).may_be_the_schema:
                 raise
-        reply = await self._send(prompt)
+        reply = await self._send(request)
         self._schema_rejected = True
         return reply
 
-    async def _send(self, prompt: str, **more: object) -> Reply:
+    async def _send(self, request: Request, **more: object) -> Reply:
         call = gateway.Call(
             self.route, self.model, self._call_url(), self._key(), self.timeout, self._options()
         )
         listing = self._listing() if self.input_price is None else None
-        reply = await gateway.send(call, prompt, listing, **more)
+        reply = await gateway.send(call, self._content(request), listing, **more)
         if listing is None and reply.input_tokens and (price := self.price()):
             return replace(reply, cost=price.of(reply.input_tokens, reply.output_tokens))
         return reply
+
+    def _content(self, request: Request) -> gateway.Content:
+        start, rest = request.prompt[: request.shared], request.prompt[request.shared :]
+        if not (self.marks_prefixes and start and rest.strip()):
+            return request.prompt
+        marked = {"type": "text", "text": start, "cache_control": {"type": "ephemeral"}}
+        return [marked, {"type": "text", "text": rest}]
 
     def _key(self) -> Key:
         if self.api_key_env:

@@ -18,6 +18,9 @@ from dualjudge.text import well_formed
 
 CONNECT_TIMEOUT = 10.0  # Seconds.
 
+Content = str | list[Mapping[str, object]]
+"""A prompt, whole or in blocks."""
+
 # LiteLLM rewords a service's errors and changes some statuses, so faults are read off the wire.
 _responses: ContextVar[list[Any]] = ContextVar("responses")
 
@@ -56,7 +59,7 @@ def listing(name: str) -> Listing | None:
     )
 
 
-async def send(call: Call, prompt: str, listed: Listing | None, **more: object) -> Reply:
+async def send(call: Call, prompt: Content, listed: Listing | None, **more: object) -> Reply:
     """Raises Rejection where the service answered with anything but a reply."""
     litellm, pool = _litellm(), _pool()
     model = f"{call.route}/{call.model}"

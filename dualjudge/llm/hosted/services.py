@@ -86,6 +86,7 @@ class Anthropic(Hosted):
     default_url = "https://api.anthropic.com"
     url_variables = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE")
     key_variables = ("ANTHROPIC_API_KEY",)
+    marks_prefixes = True
 
     model: Name = "claude-sonnet-5-5"
     _: KW_ONLY

@@ -7,6 +7,7 @@ from dualjudge.analysis import Rate
 from dualjudge.report.html.blocks import Card, Mark, Page, Plot, Point, Scatter, Table, present
 from dualjudge.report.league import League
 from dualjudge.report.wording import dollars, percent
+from dualjudge.text import clipped
 
 _STEPS = 4  # Of each axis.
 _SPOTS = 50  # Along each axis. Runs that fall on one spot share a point.
@@ -21,8 +22,8 @@ def league_page(league: League) -> Page:
     measure = "Accuracy" if league.labelled else "How often A wins,"
     folders = [(league.number(place), e.run) for place, e in enumerate(league.entrants)]
     cards = [
-        Card("Runs", "By the settings that differ.", table, list(league.notes()), wide=True),
         _rates(league),
+        Card("Runs", "By the settings that differ.", table, list(league.notes()), wide=True),
         _against_cost(league),
         Card(f"{measure} by category", "", by_category, wide=True) if league.categories else None,
     ]
@@ -40,15 +41,20 @@ def league_page(league: League) -> Page:
 
 
 def _rates(league: League) -> Card:
+    def label(place: int) -> str:
+        settings = league.entrants[place].settings
+        values = " · ".join(settings[key] for key in league.settings if key in settings)
+        return clipped(f"{league.number(place)}. {values}", 80)
+
     marks = [
-        Mark.of(f"Run {league.number(place)}", rate.rate, rate.interval, placing.best == place)
+        Mark.of(label(place), rate.rate, rate.interval, placing.best == place)
         for place, placing in enumerate(league.placings)
         if (rate := placing.entrant.accuracy if league.labelled else placing.entrant.a_wins)
     ]
     about = "With 95% intervals. Two that overlap may still differ: the table's tests are paired."
     if not league.labelled:
-        return Card("How often A wins", "With 95% intervals.", Plot(marks))
-    return Card("Accuracy", about, Plot(marks))
+        return Card("How often A wins", "With 95% intervals.", Plot(marks), wide=True)
+    return Card("Accuracy", about, Plot(marks), wide=True)
 
 
 def _against_cost(league: League) -> Card | None:

@@ -1,6 +1,6 @@
 """Which items a page lists. However long the run, that takes a bounded space."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import TypeVar
 
@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from dualjudge.data import Item, Response, shuffled
 from dualjudge.detectors import Check
-from dualjudge.runs import AnyRecord
+from dualjudge.runs import AnyRecord, RecordLog
 from dualjudge.text import clipped, counted
 
 R = TypeVar("R", bound=AnyRecord)
@@ -23,19 +23,19 @@ _LONGEST_REMARK = 2000
 
 def listing_of(
     items: Sequence[Item],
-    records: Mapping[str, R],
+    records: RecordLog[R],
     entry_of: Callable[[Item, R], Entry],
     unit: str,
 ) -> Entry:
     """All that were reached, or else some that failed and a random sample of the others."""
-    reached = {item.id: item for item in items if item.id in records}
+    reached = {item.id: place for place, item in enumerate(items) if item.id in records}
     drawn = shuffled(reached, seed=0)
-    failed = [id_ for id_ in drawn if records[id_].status != "ok"]
-    others = (id_ for id_ in drawn if records[id_].status == "ok")
+    failed = [id_ for id_ in drawn if id_ in records.failed]
+    others = (id_ for id_ in drawn if id_ not in records.failed)
     entries: dict[str, Entry] = {}
     room = MAX_BYTES
     for id_ in chain(failed[:_MAX_FAILED], others, failed[_MAX_FAILED:]):
-        entry = entry_of(reached[id_], records[id_])
+        entry = entry_of(items[reached[id_]], records[id_])
         encoded = to_json(entry)
         room -= len(encoded) + len("u003c") * encoded.count(b"<")
         if room < 0 or len(entries) == MAX_ITEMS:
@@ -53,7 +53,7 @@ def listing_of(
     return {"unit": unit, "which": which, "items": [entries[i] for i in reached if i in entries]}
 
 
-def response_listing(responses: Sequence[Response], checks: Mapping[str, Check]) -> Entry:
+def response_listing(responses: Sequence[Response], checks: RecordLog[Check]) -> Entry:
     return listing_of(responses, checks, _response_entry, "response")
 
 

@@ -17,13 +17,12 @@ from dualjudge.judging import (
     format_criteria,
 )
 from dualjudge.report.html.listing import Entry, listing_of, remark, text
+from dualjudge.runs import RecordLog
 
 _MAX_RUBRICS_TO_DOWNLOAD = 1000
 
 
-def pair_listing(
-    pairs: Sequence[Pair], records: Mapping[str, Record], arms: Sequence[str]
-) -> Entry:
+def pair_listing(pairs: Sequence[Pair], records: RecordLog[Record], arms: Sequence[str]) -> Entry:
     """With verdicts alone."""
     listing = listing_of(pairs, records, lambda pair, record: _entry(pair, record, arms), "pair")
     return {**listing, "arms": arms}
@@ -31,7 +30,7 @@ def pair_listing(
 
 def judged_listing(
     pairs: Sequence[Pair],
-    records: Mapping[str, Record],
+    records: RecordLog[Record],
     aggregator: Aggregator,
     scales: Scales,
     shared: Mapping[str, Rubric],
@@ -97,7 +96,7 @@ def _rubric(record: Record, rubric: Rubric, scales: Scales) -> Entry:
 
     return {
         "category": rubric.category,
-        "cr": rubric.cr,
+        "cr": None if rubric.by_hand else rubric.cr,
         "edits": len(rubric.edits),
         "consistent": rubric.consistent,
         "criteria": [

@@ -1,11 +1,12 @@
 """The pages of `task=judge` and `task=criteria`."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 
 from dualjudge.ahp import CR_LIMIT
-from dualjudge.analysis import Arm, Consistency, Figures, Summary, rubrics_used
+from dualjudge.analysis import Arm, Consistency, Figures, Summary
+from dualjudge.analysis.consistency import CR_BIN, CR_BINS
 from dualjudge.judging import Rubric
 from dualjudge.report import audit, wording
 from dualjudge.report.html.blocks import Card, Histogram, Mark, Page, Plot, Stacks, Tile, present
@@ -13,12 +14,8 @@ from dualjudge.report.html.run_cards import MAX_ROWS, failures_card, left_out
 from dualjudge.report.wording import percent, span
 from dualjudge.text import counted
 
-_BIN = 0.05
-_BINS = 12  # The last is open above.
 
-
-def pair_page(summary: Summary, rubrics: Sequence[Rubric], listing: Mapping[str, object]) -> Page:
-    """`rubrics` are those of the scored pairs."""
+def pair_page(summary: Summary, listing: Mapping[str, object]) -> Page:
     failures = failures_card(summary.failures, "A pair that failed has no verdict.")
     if not summary.counts.scored:
         return Page(wording.counts(summary.counts), cards=present([failures]), listing=listing)
@@ -27,7 +24,7 @@ def pair_page(summary: Summary, rubrics: Sequence[Rubric], listing: Mapping[str,
         arms_card(summary.arms, list(audit.contests(summary))),
         categories_card(name, main),
         _bias(summary, name, main),
-        _cr(rubrics, summary.cr),
+        _cr(summary.cr),
         _warning_signs(summary),
         _wins(summary.arms),
         failures,
@@ -56,7 +53,7 @@ def rubric_page(
 
     cards = [
         *(card(*named) for named in sorted(rubrics.items())[:MAX_ROWS]),
-        _cr(list(rubrics.values()), cr),
+        _cr(cr),
         failures_card(dict(Counter(failures.values()).most_common()), "These have no rubric."),
     ]
     written = f"{len(rubrics):,} of {counted(len({*rubrics, *failures}), 'category', 'categories')}"
@@ -142,23 +139,15 @@ def _wins(arms: Mapping[str, Arm]) -> Card:
     return Card("Who wins", "Scored pairs, by each arm's verdict.", Stacks(parts, rows))
 
 
-def _cr(rubrics: Sequence[Rubric], figures: Consistency | None) -> Card | None:
-    def binned(crs: Sequence[float]) -> list[int]:
-        """A bin holds its upper edge, so that the limit itself passes."""
-        counts = Counter(min(_BINS, max(1, math.ceil(round(cr / _BIN, 9)))) - 1 for cr in crs)
-        return [counts[place] for place in range(_BINS)]
-
+def _cr(figures: Consistency | None) -> Card | None:
     if figures is None:
         return None
-    used, edges = rubrics_used(rubrics), [f"{place * _BIN:.2f}" for place in range(_BINS + 1)]
+    edges = [f"{place * CR_BIN:.2f}" for place in range(CR_BINS)]
     histogram = Histogram(
-        [*(f"{edges[i]} to {edges[i + 1]}" for i in range(_BINS - 1)), f"over {edges[-2]}"],
-        ["0", *edges[3:-1:3], "more"],
-        {
-            "before repair": binned([rubric.cr for rubric in used]),
-            "after repair": binned([rubric.cr_repaired for rubric in used]),
-        },
-        (CR_LIMIT / (_BIN * _BINS), "limit"),
+        [*(f"{low} to {high}" for low, high in pairwise(edges)), f"over {edges[-1]}"],
+        ["0", *edges[3::3], "more"],
+        {"before repair": figures.bins, "after repair": figures.bins_repaired},
+        (CR_LIMIT / (CR_BIN * CR_BINS), "limit"),
     )
     about = "Rubrics by CR. Only the CR before repair measures the judge."
     return Card("Consistency", about, histogram, wording.consistency(figures).splitlines())

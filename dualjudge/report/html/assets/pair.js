@@ -15,10 +15,10 @@ function pairView(listing, weights) {
 
   return {
     filters: {
-      Wrong: wrong,
+      ...(listing.items.some((pair) => pair.label) && { Wrong: wrong }),
       Failed: (pair) => pair.error,
-      "Flipped by order": flipped,
-      "Arms disagree": split,
+      ...(listing.items.some((pair) => pair.orders.length > 1) && { "Flipped by order": flipped }),
+      ...(main > 0 && { "Arms disagree": split }),
       ...(listing.reweighable && { "Changed by the weights": changed }),
     },
     texts: (pair) => [
@@ -100,13 +100,16 @@ function criteria(pair, listing, weights) {
   const row = ({ name, description, weight }, i) =>
     el("div.weighed", {},
       el("div", {}, el("b", { dir: "auto" }, name), el("small", { dir: "auto" }, description)),
-      adjustable ? weightSlider(weights, rubric, i) : el("b", {}, percent(weight, 0)),
+      el("div", {},
+        adjustable ? weightSlider(weights, rubric, i) : el("b", {}, percent(weight, 0)),
+        kind === "fuzzy" && live("small", () => `fuzzy: ${percent(weights.of(rubric).fuzzy[i], 0)}`)),
       live("div", () => !pair.error && pull(pulls()[i], Math.max(0.1, ...pulls().map(Math.abs)))),
       el("div.sides", {}, reasons(i)));
   const about = [
-    `A pull is the criterion's ${kind} weight times its lead, and they add up to the ${kind} margin.`,
+    `A pull is the criterion's ${kind} weight times its lead.`,
+    listing.arms.includes(kind) && `They add up to the ${kind} margin.`,
     "A high score favours the response shown first.",
-    rubric.category !== null && `The whole category ${rubric.category} shares these weights.`,
+    rubric.category !== null && `These are the weights of ${served(rubric.category, listing)}.`,
     rubric.edits > 0 && `The judge's weighing was repaired with ${counted(rubric.edits, "edit")}.`,
     !rubric.consistent && "It stayed inconsistent.",
   ];
@@ -140,10 +143,12 @@ function fusion(pair, listing, weights) {
       all[arm] === null ? el("small", {}, "no verdict") : pull(all[arm], full));
   };
   const alpha = pair.rubric?.alpha;
+  const measured = pair.rubric?.cr?.toFixed(3);
+  const cr = measured ? `The judge's CR is ${measured}` : "A criteria file with no CR counts as consistent";
   const about =
     pair.probability !== null
       ? `The panel gives A a ${percent(pair.probability, 0)} chance of being better.`
       : alpha !== undefined &&
-        `The judge's CR is ${pair.rubric.cr.toFixed(3)}, so dual is ${percent(alpha, 0)} fuzzy and ${percent(1 - alpha, 0)} direct.`;
+        `${cr}, so dual is ${percent(alpha, 0)} fuzzy and ${percent(1 - alpha, 0)} direct.`;
   return titled("Verdict", about && el("p.about", {}, about), heads("arm", "in each order", "margin"), listing.arms.map(row));
 }

@@ -29,6 +29,12 @@ function standing(pairs, weights, arm) {
   };
 }
 
+// In a criteria file, the rubric named "all" serves the categories that have none of their own.
+function served(category, listing) {
+  const others = category === "all" && listing.items.some((pair) => pair.category !== "all");
+  return others ? "categories with no rubric of their own" : `the category ${category}`;
+}
+
 function whatIf(listing, weights) {
   const rubrics = listing.items.filter((pair) => !pair.error).map((pair) => pair.rubric);
   if (!listing.reweighable || !rubrics.length) return null;
@@ -41,16 +47,16 @@ function whatIf(listing, weights) {
     el("h2", {}, "What if the weights were different?"),
     el("p.about", {}, about),
     el("div.columns", {},
-      shared.size ? byCategory(shared, weights) : byName(rubrics, weights),
+      shared.size ? byCategory(shared, weights, listing) : byName(rubrics, weights),
       live("div", () => outcome(listing, weights), { role: "status" })),
     el("div.controls", {},
       el("button", { type: "button", onclick: () => weights.reset() }, "Reset weights"),
       listing.criteriaFile && el("button", { type: "button", onclick: save }, "Download criteria_config.json")));
 }
 
-function byCategory(shared, weights) {
+function byCategory(shared, weights, listing) {
   const names = [...shared.keys()].sort();
-  const select = el("select", { "aria-label": "Category to weigh" }, names.map((n) => el("option", {}, n)));
+  const select = el("select", { "aria-label": "Category to weigh" }, names.map((n) => el("option", { value: n }, `For ${served(n, listing)}`)));
   const sliders = el("div");
   const show = () => {
     const rubric = shared.get(names[select.selectedIndex]);

@@ -1,0 +1,46 @@
+"""Making the whole run out of its shards, with no judge at hand."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import yaml
+from omegaconf import OmegaConf
+
+from dualjudge.data import Source, spread_sample
+from dualjudge.judging import Aggregator, Record, Scales
+from dualjudge.runs import RecordLog, Tracker, follow_data, reached
+from dualjudge.runs.shards import take_over, whole_folder
+from dualjudge.runs.stored import StoredRun
+from dualjudge.tasks.run import RunPlan, start
+from dualjudge.tasks.settings import Settings, build
+from dualjudge.tasks.shared_rubrics import take_over_rubrics
+from dualjudge.tasks.task import Outcome
+from dualjudge.tasks.verdicts import Verdicts, is_stale
+from dualjudge.text import read_text
+
+
+def merge(shards: Sequence[StoredRun], settings: Settings, tracker: Tracker) -> Outcome:
+    """The data is read again, since records hold none of its text."""
+    latest = max(shards, key=lambda shard: (shard.path / "results.json").stat().st_mtime)
+    config: dict[str, Any] = yaml.safe_load(read_text(latest.path / "config.yaml"))
+    config["data"]["shard"] = None
+    whole = {key: value for key, value in latest.settings.items() if key != "shard"}
+    # The fingerprint has the data's whole path, which holds from any working folder.
+    data = config["data"] | ({"path": path} if (path := whole["data"].get("path")) else {})
+    cfg = OmegaConf.create({**config, "data": data})
+    source, seed = build(cfg, "data", Source), whole["seed"]
+    method = (build(cfg, "aggregator", Aggregator), build(cfg, "scale", Scales), whole["orders"])
+    pairs = source.pairs(seed, spill_to=settings.output_dir)
+    sample = spread_sample(pairs, source.max_samples, seed)
+
+    settings = settings.model_copy(update={"max_cost": None})
+    plan = RunPlan("judge", settings, config, latest.title[:-1], whole)
+    with start(replace(plan, known_folder=whole_folder(latest.path)), [], tracker) as run:
+        log = RecordLog(run.folder.path / "records.jsonl", Record)
+        follow_data(log, pairs, is_stale)
+        shared = take_over_rubrics(run.folder)
+        take_over(run.folder, log, sample, is_stale)
+        log.compact(reached(sample, log)[0])
+        run.if_incomplete = "Run the shards that are missing or unfinished, and collect again."
+        return Verdicts(sample, log, *method, shared).publish(run)

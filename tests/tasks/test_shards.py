@@ -1,0 +1,144 @@
+"""Splitting a run over processes and machines, and making it whole again."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dualjudge.data import Pair, Sample, shelf
+from tests.support.judge_server import Fault, honest_answer
+from tests.support.noise import noisy
+from tests.support.runs import ROOT, Result, data_file, rows, server_settings
+
+
+def contents(folder):
+    """All but what tells one invocation from another."""
+    results = json.loads((folder / "results.json").read_text())
+    del results["usage"], results["usage_total"]["cached"]
+    names = ("records.jsonl", "verdicts.csv", "reported_ids.json")
+    return folder.name, results, [(folder / name).read_bytes() for name in names]
+
+
+@given(st.integers(1, 7), st.sampled_from([0, 1]), st.none() | st.integers(1, 40))
+def test_shards_counted_from_0_or_from_1_add_up_to_the_sample(count, start, size):
+    pairs = [Pair(f"q{i}", "a", "b", category="xyz"[i % 3]) for i in range(30)]
+    sources = [Sample(max_samples=size, shard=f"{i + start}/{count}") for i in range(count)]
+    parts = [pair.id for source in sources for pair in source.sample_of(pairs, 0)]
+    assert sorted(parts) == sorted(p.id for p in Sample(max_samples=size).sample_of(pairs, 0))
+
+
+@pytest.mark.parametrize("shard", ["3/2", "1/0", "2", "-1/2", "a/b"])
+def test_a_wrong_shard_is_refused(run, shard):
+    assert "write I/N" in run(f"data.shard={shard}").err
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [["orders=adaptive"], ["mode=category", "data.max_samples=9", "cache=files"]],
+    ids=" ".join,
+)
+def test_collect_merges_shards_into_exactly_the_unsharded_result(
+    run, command, server, settings, monkeypatch
+):
+    server.script = noisy
+    settings = [*data_file(rows(14)), *settings]
+    whole = run(*settings, "output_dir=whole").folder.resolve()
+    parts = run("-m", *settings, "data.shard=1/3,2/3,3/3")
+    assert [folder.name for folder in parts.folders] == [f"{whole.name}-shard{i}of3" for i in "123"]
+    calls, outputs = len(server.calls), Path("outputs").resolve()
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+
+    for _ in range(2):
+        merged = command("task=collect", f"output_dir={outputs}", "tracking=none")
+        assert (merged.status, len(server.calls)) == (0, calls)
+        assert contents(merged.folders[0]) == contents(whole)
+        assert (merged.folders[1] / "runs.csv").read_text().count("\n") == 2
+
+
+def test_a_missing_shard_is_not_reached_and_the_whole_command_judges_only_that(
+    run, command, server
+):
+    settings = [*data_file(rows(12)), "cache=false"]
+    done = run(*settings, "data.shard=1/2").results["counts"]["scored"]
+    merged = command("task=collect", "tracking=none")
+    assert merged.status == 2
+    assert f"{done} of 12 pairs scored, {12 - done} not reached" in merged.out
+    assert run(*settings).results["usage_total"]["calls"] == len(server.calls) == 12 * 6
+
+
+def test_a_shards_later_success_and_a_changed_pair_are_followed(run, command, server):
+    pairs = rows(6)
+    server.script = lambda call: Fault(413) if "Question 1?" in call.prompt else None
+    run("-m", *data_file(pairs), "data.shard=1/2,2/2")
+    assert "5 of 6 pairs scored, 1 failed" in command("task=collect", "tracking=none").out
+    server.script = lambda call: None
+    run("-m", *data_file(pairs), "data.shard=1/2,2/2")
+    pairs[4]["response_a"] = "Edited since."
+    data_file(pairs)
+    assert "5 of 6 pairs scored, 1 not reached" in command("task=collect", "tracking=none").out
+
+
+def test_shards_with_different_rubrics_are_not_merged(run, command, server):
+    def new_each_time(call):
+        answer = honest_answer(call)
+        for criterion in answer.get("criteria", ()):
+            criterion["description"] = f"Call {len(server.calls)}."
+        return answer
+
+    server.script = new_each_time
+    run("-m", *data_file(rows(12)), "mode=category", "cache=false", "data.shard=1/2,2/2")
+    assert "has its own rubric for" in command("task=collect", "tracking=none").err
+
+
+def test_the_whole_command_merges_a_detect_runs_shards(run, server):
+    settings = ["task=detect", "cache=false"]
+    run("-m", *settings, "data.shard=1/2,2/2")
+    calls = len(server.calls)
+    assert (run(*settings).results["counts"]["scored"], len(server.calls)) == (10, calls)
+
+
+@pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
+def test_hydras_launchers_run_shards_that_share_a_cache_of_files(run, command, server, launcher):
+    settings = [*data_file(rows(8)), "mode=category"]
+    whole = run(*settings, "output_dir=whole").folder
+    server.script = lambda call: Fault(413) if "First to 3" in call.prompt else None
+    sweep = ["-m", f"hydra/launcher={launcher}", "data.shard=1/2,2/2", "cache=files"]
+    program = [sys.executable, ROOT / "run.py", *server_settings(server, *sweep, *settings)]
+    assert subprocess.run(program, capture_output=True).returncode == 2
+    server.script = lambda call: None
+    run(*sweep[2:], "-m", *settings)
+
+    merged = command("task=collect", "tracking=none")
+
+    assert contents(merged.folders[0])[2] == contents(whole)[2]
+    assert not list(Path("outputs").rglob("*.sqlite"))
+    assert {path.name for path in Path().iterdir()} == {"pairs.jsonl", "whole", "outputs"}
+
+
+def test_data_that_is_spilled_to_disk_gives_the_same_run(run, server, monkeypatch):
+    server.script = noisy
+    settings = [*data_file(rows(9, categories=("x", "X", "y"))), "mode=category"]
+    held = run(*settings, "output_dir=held")
+    monkeypatch.setattr(shelf, "IN_MEMORY", 2)
+    assert contents(run(*settings).folder) == contents(held.folder)
+    assert list(held.results["arms"]["dual"]["categories"]) == ["x", "y"]
+
+
+@pytest.mark.parametrize("again", [[], ["aggregator=direct"]], ids=["same", "cached"])
+def test_a_run_that_needs_no_call_imports_neither_litellm_nor_torch(
+    run, server, monkeypatch, again
+):
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up")
+    settings = server_settings(server, "provider=openai", "provider.model=gpt-4o", "max_cost=9")
+    run(*settings)
+    program = [sys.executable, "-X", "importtime", ROOT / "run.py", *settings, *again]
+    done = subprocess.run(program, capture_output=True, text=True)
+    assert Result(0, done.stdout, "").results["usage"]["calls"] == done.returncode == 0
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "jinja2" in imported
+    assert not imported & {"litellm", "torch"}
