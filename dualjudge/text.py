@@ -4,6 +4,7 @@ import hashlib
 import json
 import unicodedata
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ def well_formed(text: str) -> str:
     return text if mended == text else mended  # A copy would double the memory that data takes.
 
 
+@lru_cache(maxsize=1024)  # Reading one reply asks for the same few names a hundred times.
 def name_key(name: str) -> str:
     """What is left of a name when letter case, width, spacing and emphasis don't count."""
     plain = unicodedata.normalize("NFKC", name).casefold().replace("_", " ")

@@ -141,9 +141,17 @@ def _follow_move(output_dir: Path) -> None:
 
 
 def _entry(client: "MlflowClient", run: TrackedRun, artifacts: str | None) -> "Run":
+    from mlflow.exceptions import MlflowException
+
     experiment = client.get_experiment_by_name(run.project)
     if experiment is None:
-        experiment_id = client.create_experiment(run.project, artifacts, _OPENS_ON_RUNS)
+        try:
+            experiment_id = client.create_experiment(run.project, artifacts, _OPENS_ON_RUNS)
+        except MlflowException:
+            # Another machine may have just made it.
+            if not (experiment := client.get_experiment_by_name(run.project)):
+                raise
+            experiment_id = experiment.experiment_id
     else:
         experiment_id = experiment.experiment_id
         if experiment.lifecycle_stage == "deleted":  # Its name stays taken.

@@ -65,6 +65,9 @@ async def send(call: Call, prompt: Content, listed: Listing | None, **more: obje
     model = f"{call.route}/{call.model}"
     if call.route == "ollama_chat":  # Of a model that its list lacks, it asks localhost:11434.
         litellm.model_cost.setdefault(model, {"litellm_provider": "ollama", "mode": "chat"})
+    elif call.route == "hosted_vllm" and model not in litellm.model_cost:
+        # Else it searches its list for the model several times in every call.
+        litellm.register_model({model: {"litellm_provider": call.route, "mode": "chat"}})
     responses: list[Any] = []
     _responses.set(responses)
     answer = litellm.acompletion(

@@ -1,0 +1,56 @@
+"""`tracking.uri` with a real MLflow server on loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from mlflow import MlflowClient
+
+from tests.support.runs import data_file, rows
+
+
+@pytest.fixture
+def remote(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    home = tmp_path / "server"
+    home.mkdir()
+    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port)]
+    command += ["--workers", "1", "--backend-store-uri", "sqlite:///store.db"]
+    # With no docker on PATH, it leaves the daemon alone.
+    quiet = {
+        "PATH": str(Path(sys.executable).parent),
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
+    with subprocess.Popen(command, cwd=home, env={**os.environ, **quiet}) as process:
+        try:
+            while not listening(port):
+                assert process.poll() is None
+                time.sleep(0.2)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            process.terminate()
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def test_shards_and_their_merge_reach_the_server_and_leave_no_sqlite_here(run, remote, tmp_path):
+    tracking = ("tracking=mlflow", f"tracking.uri={remote}")
+    run("-m", *data_file(rows(6)), "data.shard=1/2,2/2", "cache=files", *tracking)
+    whole = run("task=collect", *tracking).folders[0]
+
+    client = MlflowClient(remote)
+    runs = client.search_runs([client.get_experiment_by_name("default").experiment_id])
+    by_shard = {found.data.params.get("shard"): found for found in runs}
+    assert (len(runs), set(by_shard)) == (3, {"1/2", "2/2", None})
+    assert by_shard[None].data.metrics["counts.scored"] == 6
+    copy = client.download_artifacts(by_shard[None].info.run_id, "report.html", str(tmp_path))
+    assert Path(copy).read_bytes() == (whole / "report.html").read_bytes()
+    assert {path.name for path in Path("outputs").glob("[!.]*")} == {"cache_files", "default"}
