@@ -2,7 +2,8 @@
 
 from dualjudge.report.estimate_summary import show_estimate
 from dualjudge.report.flag_summary import gate, show_flags
-from dualjudge.report.league import League, league_csv, league_markdown, show_league
+from dualjudge.report.league import League
+from dualjudge.report.league_formats import league_csv, league_markdown, show_league
 from dualjudge.report.outcomes import flags_csv, labels_csv, verdicts_csv
 from dualjudge.report.pair_summary import show_rubrics, show_verdicts
 from dualjudge.report.panel_summary import show_calibration

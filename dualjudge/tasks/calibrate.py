@@ -21,7 +21,8 @@ from dualjudge.report import (
 )
 from dualjudge.runs import RecordLog, RunFolder
 from dualjudge.runs.panel_files import PANEL_FILE, read_judges, read_panel
-from dualjudge.tasks.run import RunPlan, start
+from dualjudge.tasks.plan import RunPlan
+from dualjudge.tasks.run import start
 from dualjudge.tasks.setup import Setup
 from dualjudge.tasks.task import Outcome, Task
 from dualjudge.text import counted, digest

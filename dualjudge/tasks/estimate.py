@@ -16,7 +16,7 @@ from dualjudge.llm.rehearsal import LEAST, MOST, Stage
 from dualjudge.report import Progress, Terminal, show_estimate
 from dualjudge.runs import Ledger, unscored
 from dualjudge.tasks.experiment import Experiment
-from dualjudge.tasks.run import RunPlan
+from dualjudge.tasks.plan import RunPlan
 from dualjudge.tasks.screening import Screening
 from dualjudge.tasks.settings import Settings, build, resolved
 from dualjudge.tasks.shared_rubrics import saved_rubrics

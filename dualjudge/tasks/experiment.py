@@ -22,7 +22,7 @@ from dualjudge.judging import (
     format_criteria,
 )
 from dualjudge.runs import RecordLog, RunFolder, follow_data
-from dualjudge.tasks.run import RunPlan
+from dualjudge.tasks.plan import RunPlan
 from dualjudge.tasks.settings import build
 from dualjudge.tasks.setup import Setup
 from dualjudge.tasks.verdicts import is_stale

@@ -1,7 +1,6 @@
 """Making the whole run out of its shards, with no judge at hand."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import yaml
@@ -12,7 +11,8 @@ from dualjudge.judging import Aggregator, Record, Scales
 from dualjudge.runs import RecordLog, Tracker, follow_data, reached
 from dualjudge.runs.shards import take_over, whole_folder
 from dualjudge.runs.stored import StoredRun
-from dualjudge.tasks.run import RunPlan, start
+from dualjudge.tasks.plan import RunPlan
+from dualjudge.tasks.run import start
 from dualjudge.tasks.settings import Settings, build
 from dualjudge.tasks.shared_rubrics import take_over_rubrics
 from dualjudge.tasks.task import Outcome
@@ -22,7 +22,10 @@ from dualjudge.text import read_text
 
 def merge(shards: Sequence[StoredRun], settings: Settings, tracker: Tracker) -> Outcome:
     """The data is read again, since records hold none of its text."""
-    latest = max(shards, key=lambda shard: (shard.path / "results.json").stat().st_mtime)
+    folder = whole_folder(shards[0].path)
+    # The whole run may have been made since, with a larger sample.
+    runs = [*shards, *(StoredRun.at(path.parent) for path in folder.path.glob("results.json"))]
+    latest = max(runs, key=lambda run: (run.path / "results.json").stat().st_mtime)
     config: dict[str, Any] = yaml.safe_load(read_text(latest.path / "config.yaml"))
     config["data"]["shard"] = None
     whole = {key: value for key, value in latest.settings.items() if key != "shard"}
@@ -35,8 +38,8 @@ def merge(shards: Sequence[StoredRun], settings: Settings, tracker: Tracker) -> 
     sample = spread_sample(pairs, source.max_samples, seed)
 
     settings = settings.model_copy(update={"max_cost": None})
-    plan = RunPlan("judge", settings, config, latest.title[:-1], whole)
-    with start(replace(plan, known_folder=whole_folder(latest.path)), [], tracker) as run:
+    plan = RunPlan("judge", settings, config, shards[0].title[:-1], whole, folder)
+    with start(plan, [], tracker) as run:
         log = RecordLog(run.folder.path / "records.jsonl", Record)
         follow_data(log, pairs, is_stale)
         shared = take_over_rubrics(run.folder)

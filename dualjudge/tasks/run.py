@@ -4,13 +4,13 @@ import time
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, TypeVar
 
 import yaml
 
 from dualjudge import background
-from dualjudge.data import Item, Shard
+from dualjudge.data import Item
 from dualjudge.errors import RunStopped
 from dualjudge.llm import Account, Local, OverBudget, Provider, Usage
 from dualjudge.llm.budget import dearest_price
@@ -27,8 +27,9 @@ from dualjudge.runs import (
     work_through,
 )
 from dualjudge.runs.ledger import take_over_usage
-from dualjudge.runs.shards import shard_folder, shards_of
-from dualjudge.tasks.settings import Settings, without_secrets
+from dualjudge.runs.shards import shards_of
+from dualjudge.tasks.plan import RunPlan
+from dualjudge.tasks.settings import without_secrets
 from dualjudge.tasks.task import Outcome
 
 R = TypeVar("R", bound=AnyRecord)
@@ -38,32 +39,6 @@ _DEMONSTRATION = (
     "The embedded judge is a demonstration, not a strong judge. For verdicts to rely on,\n"
     "set OPENAI_API_KEY and add provider=openai to this command."
 )
-
-
-@dataclass(frozen=True)
-class RunPlan:
-    """Which run a command is. Making one writes nothing."""
-
-    task: str
-    settings: Settings
-    config: Mapping[str, Any]
-    name: Sequence[str]
-    fingerprinted: Mapping[str, object]
-    """All that can change the run's results, and nothing else."""
-    known_folder: RunFolder | None = None
-
-    @cached_property
-    def folder(self) -> RunFolder:
-        project = self.settings.output_dir / self.settings.project
-        return self.known_folder or RunFolder.of(project, "-".join(self.name), self.fingerprinted)
-
-    def part(self, shard: Shard) -> "RunPlan":
-        return replace(
-            self,
-            name=(*self.name, f"shard {shard}"),
-            fingerprinted={**self.fingerprinted, "shard": str(shard)},
-            known_folder=shard_folder(self.folder, shard),
-        )
 
 
 @contextmanager

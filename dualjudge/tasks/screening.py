@@ -12,7 +12,7 @@ from dualjudge.detectors import BUILT_IN, Check, Inspector, Pack, judges_for, re
 from dualjudge.detectors.inspector import draws_for
 from dualjudge.llm import Provider
 from dualjudge.runs import RecordLog, follow_data
-from dualjudge.tasks.run import RunPlan
+from dualjudge.tasks.plan import RunPlan
 from dualjudge.tasks.setup import Setup
 
 

@@ -10,7 +10,7 @@ from dualjudge.data import Item, Pair, Shard, Source
 from dualjudge.errors import InputError
 from dualjudge.llm import Provider
 from dualjudge.runs import Tracker
-from dualjudge.tasks.run import RunPlan
+from dualjudge.tasks.plan import RunPlan
 from dualjudge.tasks.settings import Settings, build, resolved
 
 _CALLING = {"provider", "cache", "max_cost"}

@@ -29,7 +29,8 @@ def take_over_rubrics(whole: RunFolder) -> dict[str, Rubric]:
             if rubrics.setdefault(category, rubric) != rubric:
                 raise InputError(
                     f"{shard.path} has its own rubric for {category!r}, so it can't be merged. "
-                    "Shards must share a cache, or a mode.criteria_config from task=criteria."
+                    "Shards must share a cache, or a mode.criteria_config from task=criteria. "
+                    "Move that folder away to go on without it."
                 )
     if rubrics != own:
         whole.write_json(_SAVED, rubrics)

@@ -142,3 +142,11 @@ def test_a_run_that_needs_no_call_imports_neither_litellm_nor_torch(
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "jinja2" in imported
     assert not imported & {"litellm", "torch"}
+
+
+def test_collect_does_not_shrink_a_run_that_has_outgrown_its_shards(run):
+    data = data_file(rows(8))
+    run("-m", *data, "data.max_samples=4", "data.shard=1/2,2/2")
+    whole = run(*data)
+    run("task=collect")
+    assert whole.results["counts"]["scored"] == 8
