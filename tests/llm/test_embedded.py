@@ -29,7 +29,7 @@ def reply(prompt, schema, draw=0, **settings):
 def model():
     from dualjudge.llm.embedded.model import load
 
-    return load(MODEL, "auto", "float32")
+    return load(MODEL, "auto", "float32", True)
 
 
 def test_the_command_line_scores_a_pair_and_says_that_it_is_a_demonstration(command):
@@ -123,9 +123,7 @@ def test_a_model_that_is_not_there_is_one_message(command, tmp_path):
     assert "is not a model's folder" in result.err
 
 
-def test_a_detectors_score_follows_the_models_own_odds(model):
-    from dualjudge.llm.embedded.model import Context
-
+def test_a_detectors_score_follows_the_models_own_odds():
     def scored(prompt):
         return read_score(reply(prompt, SCORE, reason_words=4))
 
@@ -133,12 +131,18 @@ def test_a_detectors_score_follows_the_models_own_odds(model):
     assert low.value < 0.4 < 0.6 < high.value
     assert 1 <= len(high.reason.split()) <= 4
 
-    context, spellings = Context(model, [1, 2]), [[5, 6, 7], [5, 6, 8], [9], [5, 3]]
+
+def test_the_odds_of_several_tokens_are_those_of_each_in_turn():
+    reader, spellings = Local(MODEL, dtype="float32").reader(), [[5, 6, 7], [5, 6, 8], [9], [5, 3]]
+
+    async def after(start, spellings):
+        async with reader.open([1, 2, *start]) as context:
+            return await context.log_probs_of(spellings)
+
     one_by_one = [
-        sum(float(Context(model, [1, 2, *s[:i]]).log_probs()[s[i]]) for i in range(len(s)))
-        for s in spellings
+        sum(wait_for(after(s[:i], [[s[i]]]))[0] for i in range(len(s))) for s in spellings
     ]
-    assert context.log_probs_of(spellings) == pytest.approx(one_by_one, abs=1e-2)
+    assert wait_for(after([], spellings)) == pytest.approx(one_by_one, abs=1e-2)
 
 
 def test_a_pack_runs_on_it(command):

@@ -5,17 +5,17 @@ rather than content, so a score is the mean of the allowed answers under their p
 """
 
 import re
-import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError
 
 import numpy as np
 import torch
 from llguidance import LLMatcher
 
 from dualjudge.errors import JudgeError
+from dualjudge.llm.embedded.context import Context, split_shared
 from dualjudge.llm.embedded.grammar import Grammar
-from dualjudge.llm.embedded.model import Context, Model, split_shared
+from dualjudge.llm.embedded.model import Model
+from dualjudge.llm.embedded.reader import Reader
 from dualjudge.llm.provider import Reply, Request
 from dualjudge.text import digest
 
@@ -24,17 +24,15 @@ _AT_VALUE = re.compile(rb'[{ ]"(\w+)": $')
 _AT_TEXT = re.compile(rb'[{ ]"(\w+)": "([^"]*)$')
 
 
-def write_reply(
-    model: Model, request: Request, grammar: Grammar, cancelled: threading.Event
-) -> Reply:
-    """The model's reply to `request`. The same request always gets the same reply."""
+async def write_reply(reader: Reader, request: Request, grammar: Grammar) -> Reply:
+    """The model's reply to `request`."""
+    model = reader.model
     prompt = model.encode_chat(request.prompt)
-    writer = _Writer(model, prompt, grammar, _randomness(request))
-    while not writer.done():
-        if cancelled.is_set():
-            raise CancelledError
-        model.check_room(len(prompt), writer.length)
-        writer.step()
+    async with reader.open(prompt) as context:
+        writer = _Writer(model, context, grammar, _randomness(request))
+        while not writer.done():
+            model.check_room(len(prompt), writer.length)
+            await writer.step()
     text = writer.text.decode(errors="replace")
     return Reply(text, input_tokens=len(prompt), output_tokens=writer.length, cost=0.0)
 
@@ -57,12 +55,12 @@ class _Writer:
     """One reply in the making."""
 
     def __init__(
-        self, model: Model, prompt: list[int], grammar: Grammar, rng: torch.Generator | None
+        self, model: Model, context: Context, grammar: Grammar, rng: torch.Generator | None
     ) -> None:
         self.text = b""
         self.length = 0  # In tokens.
         self._vocabulary = model.vocabulary
-        self._context = Context(model, prompt)
+        self._context = context
         self._grammar = grammar
         self._matcher = LLMatcher(model.vocabulary, grammar.source, log_level=0)
         self._rng = rng
@@ -73,7 +71,7 @@ class _Writer:
             raise JudgeError(f"constrained decoding failed: {cause}")
         return self._matcher.is_stopped()
 
-    def step(self) -> None:
+    async def step(self) -> None:
         """Write what the grammar forces, or else one score, or else one token of text."""
         if forced := self._matcher.compute_ff_tokens():
             self._write(forced)
@@ -82,9 +80,9 @@ class _Writer:
         lead = self._matcher.compute_ff_bytes()
         value = _AT_VALUE.search(self.text + lead)
         if value and value[1].decode() in self._grammar.answers:
-            self._write_score(value[1].decode(), lead)
+            await self._write_score(value[1].decode(), lead)
         else:
-            self._write_text()
+            await self._write_text()
 
     def _write(self, tokens: list[int], shown_as: bytes | None = None) -> None:
         self._matcher.consume_tokens(tokens)
@@ -92,43 +90,43 @@ class _Writer:
         self.length += len(tokens)
         self.text += shown_as or self._vocabulary.decode_bytes(tokens)
 
-    def _write_text(self) -> None:
-        token = self._next_token(lambda piece: not self._repeats(piece))
+    async def _write_text(self) -> None:
+        token = await self._next_token(lambda piece: not self._repeats(piece))
         text = _AT_TEXT.search(self.text)
         most = text and self._grammar.words.get(text[1].decode())
         if text and most and len((text[2] + self._spelling(token)).split()) > most:
-            token = self._next_token(lambda piece: piece.startswith(b'"'))
+            token = await self._next_token(lambda piece: piece.startswith(b'"'))
             self.text = self.text.rstrip()
             self._write([token], shown_as="…".encode() + self._spelling(token))
         else:
             self._write([token])
 
-    def _write_score(self, key: str, lead: bytes) -> None:
+    async def _write_score(self, key: str, lead: bytes) -> None:
         answers = self._grammar.answers[key]
         spellings = [self._vocabulary.tokenize_bytes(lead + b"%d" % answer) for answer in answers]
         shared, spellings = split_shared(spellings)
         self._write(shared)
-        mean, confidence = mean_and_confidence(answers, self._context.odds_of(spellings))
+        mean, confidence = mean_and_confidence(answers, await self._context.odds_of(spellings))
         shown = lead[len(self._vocabulary.decode_bytes(shared)) :] + b"%.4f" % mean
         if key in self._grammar.with_confidence:
             shown += b', "confidence": %.4f' % confidence
         # The model goes on from the nearest allowed answer, and the reply holds the mean.
         self._write(spellings[answers.index(round(mean))], shown_as=shown)
         if not self._matcher.compute_ff_bytes():  # After a 1 the grammar would still take a 0.
-            self._write([self._next_token(lambda piece: not piece.startswith(b"0"))])
+            self._write([await self._next_token(lambda piece: not piece.startswith(b"0"))])
 
-    def _next_token(self, acceptable: Callable[[bytes], bool]) -> int:
-        log_probs = self._context.log_probs()
-        allowed = torch.frombuffer(bytearray(self._matcher.compute_logit_bias()), dtype=torch.uint8)
-        scores = log_probs.masked_fill(allowed[: len(log_probs)] == 0, -torch.inf)
+    async def _next_token(self, acceptable: Callable[[bytes], bool]) -> int:
+        # In NumPy, since torch would start a second set of threads for the event loop's own.
+        log_probs = await self._context.log_probs()
+        allowed = np.frombuffer(self._matcher.compute_logit_bias(), dtype=np.uint8)
+        scores = np.where(allowed[: len(log_probs)], log_probs, -np.inf)
         if self._rng is not None:  # The Gumbel trick: the best of these is a sample.
-            noise = torch.empty_like(scores).exponential_(generator=self._rng).log()
-            scores = scores / _TEMPERATURE - noise
-        for token in map(int, scores.argsort(descending=True).numpy()):
-            if not scores[token].isfinite():
-                break
+            noise = torch.empty(len(scores)).exponential_(generator=self._rng).numpy()
+            scores = scores / _TEMPERATURE - np.log(noise)
+        while np.isfinite(scores[token := int(scores.argmax())]):
             if acceptable(self._spelling(token)):
                 return token
+            scores[token] = -np.inf
         raise JudgeError("the model has no token that fits the reply's format")
 
     def _spelling(self, token: int) -> bytes:

@@ -1,13 +1,13 @@
 """The provider in front of the embedded model. It loads torch only when a reply is needed."""
 
 import asyncio
+import gc
 import os
-import threading
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field, StringConstraints
 from pydantic.dataclasses import dataclass
@@ -17,7 +17,10 @@ from dualjudge.errors import InputError
 from dualjudge.llm.provider import SCORE, Price, Provider, Reply, Request
 from dualjudge.text import digest
 
-# One reply at a time, and off the event loop: a forward pass already uses every core.
+if TYPE_CHECKING:
+    from dualjudge.llm.embedded.reader import Reader
+
+# One forward pass at a time, and off the event loop: a pass already uses every core.
 _worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="dualjudge-model")
 
 
@@ -32,14 +35,21 @@ class Local(Provider):
     """The longest reason that it may write. Writing is what takes time, and 0 writes none."""
     max_criteria: Annotated[int, Field(ge=3, le=7)] = 3
     """Left to itself a small model writes all 7, and each one lengthens every later step."""
-    concurrency: Annotated[int, Field(ge=1)] = 1
+    concurrency: Annotated[int, Field(ge=1)] = 16
+    """The most replies that are written together."""
+    batch_tokens: Annotated[int, Field(ge=0)] = 16384
+    """The most tokens that those replies and their prompts may hold in memory."""
+    reuse_tokens: Annotated[int, Field(ge=0)] = 8192
+    """The most tokens of recent prompts that are kept, for prompts that begin alike."""
 
     def __post_init__(self) -> None:
+        self._reader: Reader | None = None
         if self.model.startswith("~"):
             self.model = str(Path(self.model).expanduser())
 
     def identity(self) -> Mapping[str, object]:
-        identity = {"type": "local", **attributes(self, without=("device", "concurrency"))}
+        speed = ("device", "concurrency", "batch_tokens", "reuse_tokens")
+        identity = {"type": "local", **attributes(self, without=speed)}
         # A checkpoint that is trained again keeps its folder's name.
         if files := sorted(Path(self.model).glob("*.*")):
             identity["files"] = digest([(f.name, f.stat().st_mtime_ns) for f in files])[:16]
@@ -58,27 +68,33 @@ class Local(Provider):
         return Price(0, 0)
 
     async def complete(self, request: Request) -> Reply:
-        cancelled = threading.Event()
-        try:
-            return await asyncio.wrap_future(_worker.submit(self._write, request, cancelled))
-        finally:
-            cancelled.set()
-
-    def _write(self, request: Request, cancelled: threading.Event) -> Reply:
-        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+        if not self._reader:
+            await asyncio.wrap_future(_worker.submit(self.reader))
+        reader = self.reader()
         from dualjudge.llm.embedded.decoding import write_reply
         from dualjudge.llm.embedded.grammar import Grammar
-        from dualjudge.llm.embedded.model import load
         from dualjudge.llm.embedded.prose import write_answer
         from dualjudge.llm.embedded.scoring import write_score
 
-        model = load(self.model, self.device, self.dtype)
         if request.schema is None:
-            return write_answer(model, request.prompt, cancelled)
+            return await write_answer(reader, request.prompt)
         if request.schema == SCORE:
-            return write_score(model, request.prompt, self.reason_words, cancelled)
+            return await write_score(reader, request.prompt, self.reason_words)
         grammar = Grammar(request.schema, self.reason_words, self.max_criteria)
-        return write_reply(model, request, grammar, cancelled)
+        return await write_reply(reader, request, grammar)
+
+    def reader(self) -> "Reader":
+        """What reads this judge's prompts. The first call loads the model, and blocks."""
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+        from dualjudge.llm.embedded.model import load
+        from dualjudge.llm.embedded.reader import Reader
+
+        if not self._reader:
+            gc.collect()  # Reference cycles hold a sweep's earlier judges, and their caches.
+            packed = self.concurrency > 1 or self.reuse_tokens > 0
+            model = load(self.model, self.device, self.dtype, packed)
+            self._reader = Reader(model, _worker, self.batch_tokens, self.reuse_tokens)
+        return self._reader
 
 
 def _find_on_hub(model: str) -> None:
