@@ -1,13 +1,9 @@
 """What reuse and batching save the embedded judge, against the same model with neither.
 
-    python -m scripts.benchmarks.embedded [MODEL]
-
-Long pairs come from judgebench/gpt.jsonl in the folder that DUALJUDGE_TEST_DATA names, if any.
 Loading the model is not timed.
 """
 
 import os
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,13 +16,12 @@ from dualjudge.data.sampling import spread_sample
 from dualjudge.judging import Record
 from dualjudge.llm import Local, Reply, Request
 from dualjudge.llm.provider import Wrapper
+from scripts.benchmarks.harness import Line
 
-Row = tuple[str, str, str, str]
-
-_LONG_PAIRS = 3
+_LONG_PAIRS = 2
 
 
-def measure(model: str = Local.model) -> Iterator[Row]:
+def measure(model: str = Local.model) -> Iterator[Line]:
     """What is measured, DualJudge's figure, the baseline's, and their ratio or a remark."""
     yield from _compare("the sample", list(Sample().pairs()), model)
     if folder := os.environ.get("DUALJUDGE_TEST_DATA"):
@@ -35,7 +30,7 @@ def measure(model: str = Local.model) -> Iterator[Row]:
         yield from _compare(f"{len(long)} JudgeBench pairs", long, model)
 
 
-def _compare(name: str, pairs: Sequence[Pair], model: str) -> Iterator[Row]:
+def _compare(name: str, pairs: Sequence[Pair], model: str) -> Iterator[Line]:
     fast, plain = Local(model), Local(model, concurrency=1, reuse_tokens=0)
     records, whole, prompts = _judge(fast, pairs)
     tokens = [fast.reader().model.encode_chat(prompt) for prompt in prompts]
@@ -45,10 +40,10 @@ def _compare(name: str, pairs: Sequence[Pair], model: str) -> Iterator[Row]:
     plain_records, plain_whole, _ = _judge(plain, pairs)
 
     saved = f"{1 - reading / plain_reading:.0%} less; {_repeated(tokens):.0%} of tokens are shared"
-    yield f"Embedded judge, reading prompts: {name}", _s(reading), _s(plain_reading), saved
+    yield f"reading prompts: {name}", _s(reading), _s(plain_reading), saved
     faster = f"{plain_whole / whole:.1f}× as fast"
-    yield f"Embedded judge, whole time: {name}", _s(whole), _s(plain_whole), faster
-    yield f"Embedded judge, same winners: {name}", *_agreement(records, plain_records)
+    yield f"whole time: {name}", _s(whole), _s(plain_whole), faster
+    yield f"same winners: {name}", *_agreement(records, plain_records)
 
 
 class _Recording(Wrapper):
@@ -101,8 +96,3 @@ def _agreement(ours: Sequence[Record], plain: Sequence[Record]) -> tuple[str, st
 
 def _s(seconds: float) -> str:
     return f"{seconds:.1f} s"
-
-
-if __name__ == "__main__":
-    for row in measure(*sys.argv[1:]):
-        print(*row, sep=" | ", flush=True)

@@ -59,3 +59,9 @@ def test_a_wrong_template_is_refused_before_any_call(tmp_path, name, text, cause
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=re.escape(cause)):
         Prompts(tmp_path)
+
+
+def test_every_step_begins_with_the_same_line_and_then_the_question(server, provider):
+    Judge(provider, reference="solve").compare("Why?", "quality=9", "quality=1")
+    assert len(server.steps) == 5
+    assert len({call.prompt.partition("Why?")[0] for call in server.calls}) == 1
