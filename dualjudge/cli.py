@@ -1,5 +1,7 @@
 """The command line: composes the config, runs a task, and turns errors into messages."""
 
+import atexit
+import gc
 import io
 import os
 import re
@@ -43,6 +45,9 @@ class Ended(BaseException):
 
 def main() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises its errors, and doesn't print them.
+    # Imports make most objects, and they last. Collecting less often saves seconds in a run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack a category's letters.
         sys.stdout.reconfigure(errors="replace")
     if any(map(_SECRET.search, sys.argv[1:])):

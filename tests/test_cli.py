@@ -21,7 +21,7 @@ from tests.support.runs import ROOT, data_file, rows, server_settings
         ("scale=1-5,1-10", "Add -m to sweep"),
         ("pairs.jsonl", "key=value"),
         ("scale.comparison=1-10", "scale.comparison: should be '1-9' or '1-5', not '1-10'"),
-        ("orders=three", "orders: should be 'both' or 'one'"),
+        ("orders=three", "orders: should be 'both', 'one' or 'adaptive'"),
         ("seed=x", "seed: should be a valid integer"),
         ("data.max_samples=0", "data.max_samples: should be greater than or equal to 1"),
         ("data.encoding=klingon", "data.encoding: 'klingon' is not a text encoding"),

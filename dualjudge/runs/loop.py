@@ -1,7 +1,7 @@
 """Working through many items, a few at a time."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from dualjudge.background import together
@@ -50,22 +50,27 @@ async def work_through(
 
 
 async def _for_each(
-    items: Iterable[T], work: Callable[[T], Awaitable[None]], account: Account
+    items: Sequence[T], work: Callable[[T], Awaitable[None]], account: Account
 ) -> None:
     """Keep the judges busy. After an error no new item starts, and it is raised once the rest end.
 
     As a budget runs out, fewer items are begun, so that its last dollars finish some of them.
     """
-    queue, budget = iter(items), account.budget
-    gate = Gate(
-        lambda: budget.calls_left / _CALLS_TO_FINISH_AN_ITEM if budget else account.concurrency
-    )
-    failed = False
+    queue, budget, spare = iter(items), account.budget, account.concurrency - 1
+    not_begun, failed = len(items), False
+
+    def width() -> float:
+        # The last few begin early. Else their first steps, a call each, would leave the judge idle.
+        most = account.concurrency + (spare if not_begun <= spare else 0)
+        return min(most, budget.calls_left / _CALLS_TO_FINISH_AN_ITEM) if budget else most
+
+    gate = Gate(width)
 
     async def worker() -> None:
-        nonlocal failed
+        nonlocal not_begun, failed
         for item in queue:
             await gate.enter()
+            not_begun -= 1
             try:
                 if failed:
                     return
@@ -77,4 +82,4 @@ async def _for_each(
                 gate.leave()
             await asyncio.sleep(0)  # Work that never waits must still let Ctrl-C in.
 
-    await together(*(worker() for _ in range(account.concurrency)))
+    await together(*(worker() for _ in range(account.concurrency + spare)))

@@ -6,11 +6,14 @@ import math
 import os
 import re
 import sqlite3
+import subprocess
+import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 from urllib.parse import quote, unquote
 
@@ -72,14 +75,19 @@ class MLflow(Tracker):
         ):
             raise ValueError("uri must look like sqlite:///mlflow.db or http://host:5000")
         self.uri = uri
+        self._making: subprocess.Popen[bytes] | None = None
+
+    def get_ready(self, output_dir: Path) -> None:
+        """A new store takes seconds to make, so another process makes it while the judge works."""
+        if self.uri is None and not (output_dir / _STORE).exists():
+            code = f"from {__name__} import make_store; import sys; make_store(sys.argv[1])"
+            quiet: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+            self._making = subprocess.Popen([sys.executable, "-c", code, output_dir], **quiet)
 
     def log(self, run: TrackedRun) -> str:
-        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-        os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
-        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # Its own 7 take minutes.
-        from mlflow import MlflowClient
-
-        logging.getLogger("mlflow").setLevel(logging.ERROR)
+        client_of = _client_class()
+        if self._making:
+            self._making.wait()  # If it failed, the store is made below.
         store = run.output_dir / _STORE
         uri = self.uri or _sqlite_uri(store)
         # Left to itself, a database keeps artifacts in ./mlruns. A server has a place of its own.
@@ -87,7 +95,7 @@ class MLflow(Tracker):
         # Two processes collide where they create the store, or an experiment, at once.
         lock = FileLock(run.output_dir / ".mlflow.lock")
         with lock:
-            client = MlflowClient(uri)
+            client = client_of(uri)
             if self.uri is None:
                 _follow_move(run.output_dir)
             entry = _entry(client, run, artifacts)
@@ -114,6 +122,25 @@ class MLflow(Tracker):
                 with suppress(sqlite3.Error):  # The server says what is wrong with the file.
                     _follow_move(output_dir)
         return uri
+
+
+def make_store(output_dir: str) -> None:
+    """Under another name first, so that Ctrl-C can't leave half a store."""
+    with TemporaryDirectory(prefix=".mlflow-", dir=output_dir) as folder:
+        draft = Path(folder, _STORE)
+        _client_class()(_sqlite_uri(draft)).get_experiment_by_name("Default")
+        with suppress(FileExistsError):
+            Path(output_dir, _STORE).hardlink_to(draft)
+
+
+def _client_class() -> "type[MlflowClient]":
+    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # Its own 7 take minutes.
+    from mlflow import MlflowClient
+
+    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    return MlflowClient
 
 
 def _sqlite_uri(store: Path) -> str:

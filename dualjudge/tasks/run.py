@@ -18,6 +18,7 @@ from dualjudge.report import Progress, Terminal, html, wording
 from dualjudge.runs import (
     AnyRecord,
     Ledger,
+    MLflow,
     RecordLog,
     RunFolder,
     TrackedRun,
@@ -34,6 +35,7 @@ from dualjudge.tasks.task import Outcome
 
 R = TypeVar("R", bound=AnyRecord)
 
+_LONG_RUN = 50  # Items.
 _REPORT = "report.html"
 _DEMONSTRATION = (
     "The embedded judge is a demonstration, not a strong judge. For verdicts to rely on,\n"
@@ -46,7 +48,10 @@ def start(plan: RunPlan, providers: Collection[Provider], tracker: Tracker) -> I
     """Start or resume the run, and hold its folder."""
     for provider in providers:
         provider.check()
-    account = Account(plan.settings.cache_path, plan.settings.max_cost)
+    cache, max_cost = plan.settings.cache_path, plan.settings.max_cost
+    if max_cost is not None and not (plan.folder.path.exists() or (cache and cache.exists())):
+        dearest_price(providers)  # Else it waits for the first call, since there may be none.
+    account = Account(cache, max_cost)
     for provider in providers:
         account.equip(provider)
     with plan.folder.held():
@@ -96,6 +101,8 @@ class Run:
     ) -> None:
         """Work on the items that `log` has no good record of."""
         waiting = unscored(items, log)
+        if len(waiting) >= _LONG_RUN and isinstance(self.tracker, MLflow):
+            self.tracker.get_ready(self.plan.settings.output_dir)
         with Progress(title, len(items), len(items) - len(waiting), unit) as progress:
             progress.show_spend(self.account.meter, self.plan.settings.max_cost)
 

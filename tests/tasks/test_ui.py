@@ -95,6 +95,8 @@ def test_it_serves_a_sweep_from_a_folder_that_has_moved_until_ctrl_c(run, port, 
         "params.`scale.comparison`",
         "params.`scale.scoring`",
         "metrics.`accuracy`",
+        "metrics.`accuracy_high`",
+        "metrics.`accuracy_low`",
         "metrics.`counts.scored`",
         "metrics.`counts.total`",
     ]

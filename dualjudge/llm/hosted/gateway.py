@@ -17,6 +17,7 @@ from dualjudge.llm.provider import Price, Reply, TransientError
 from dualjudge.text import well_formed
 
 CONNECT_TIMEOUT = 10.0  # Seconds.
+_SPACING = 0.004  # Seconds between the starts of two calls: about half of what one costs in CPU.
 
 Content = str | list[Mapping[str, object]]
 """A prompt, whole or in blocks."""
@@ -68,6 +69,8 @@ async def send(call: Call, prompt: Content, listed: Listing | None, **more: obje
     elif call.route == "hosted_vllm" and model not in litellm.model_cost:
         # Else it searches its list for the model several times in every call.
         litellm.register_model({model: {"litellm_provider": call.route, "mode": "chat"}})
+    async with _turnstile():
+        await asyncio.sleep(_SPACING)
     responses: list[Any] = []
     _responses.set(responses)
     answer = litellm.acompletion(
@@ -151,6 +154,12 @@ def _litellm() -> Any:
     if "LITELLM_LOG" not in os.environ:
         logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
     return litellm
+
+
+@cache
+def _turnstile() -> asyncio.Lock:
+    """Calls that start together end together, and then all wait while each one's reply is read."""
+    return asyncio.Lock()
 
 
 @cache

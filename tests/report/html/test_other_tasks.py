@@ -56,7 +56,7 @@ def test_collect_puts_each_run_at_its_cost_and_accuracy(run, server, report):
     data = data_file(rows(20))
     run("-m", *data, "aggregator=direct,fuzzy", "provider.input_price=1", "provider.output_price=1")
     page = report(run("task=collect"), **PHONE)
-    expect(page.locator("tr.main")).to_contain_text("fuzzy")
+    expect(page.locator("tr.main").first).to_contain_text("fuzzy")
     field = page.locator(".field").bounding_box()
     best, other = (page.locator(".point", has_text=n).bounding_box() for n in "12")
     assert best["y"] < other["y"]
