@@ -113,8 +113,7 @@ def test_no_key_reaches_a_file_or_the_terminal(run, server, monkeypatch):
 
 def test_a_long_run_is_logged_to_the_store_that_was_made_meanwhile(run):
     result = run(*data_file(rows(50)), "aggregator=direct", "orders=one", "tracking=mlflow")
-    client = MlflowClient(f"sqlite:///{Path('outputs/mlflow.db').resolve()}")
-    (found,) = client.search_runs([client.get_experiment_by_name("default").experiment_id])
+    (found,) = runs_of("default")
     assert (found.info.run_name, found.data.metrics["accuracy"]) == (result.folder.name, 1)
     assert not list(Path("outputs").glob(".mlflow-*"))
     assert {path.name for path in Path().iterdir()} == {"outputs", "pairs.jsonl"}
