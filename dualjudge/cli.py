@@ -60,7 +60,9 @@ def main() -> None:
     sys.argv[1:] = sorted(sys.argv[1:], key=lambda argument: argument not in ("-m", "--multirun"))
     if asked := {"-h", "--help"} & set(sys.argv):  # Hydra's own help takes twice as long.
         print(_help())
-        sys.argv[1:] = ["--cfg=job", *(given for given in sys.argv[1:] if given not in asked)]
+        given = [argument for argument in sys.argv[1:] if argument not in asked]
+        sweep = {"-m", "--multirun"} & set(given)  # It has no one config to show.
+        sys.argv[1:] = ["--cfg=job", *(() if sweep else given)]
     try:
         hydra.main(str(CONF), "config", version_base="1.3")(_job)()
     except (JobFailed, Ended) as failure:

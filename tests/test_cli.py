@@ -139,3 +139,8 @@ def test_a_password_in_an_address_is_refused_or_hidden(command, password):
     assert "would be saved" in command(f'tracking.uri="{uri}"').err
     assert without_secrets(uri) == "postgresql://***@127.0.0.1/db"
     assert without_secrets("http://127.0.0.1:80/@cf/v1") == "http://127.0.0.1:80/@cf/v1"
+
+
+def test_help_for_a_sweep(command):
+    result = command("-m", "scale=1-5,1-10", "--help")
+    assert (result.status, "max_cost: null" in result.out) == (0, True)

@@ -34,6 +34,7 @@ class StoredRun:
     """Those of its fingerprint."""
     arms: tuple[str, ...]
     total: int
+    scored: int
 
     @classmethod
     def at(cls, path: Path) -> "StoredRun":
@@ -42,8 +43,12 @@ class StoredRun:
         results = folder.read_json("results.json", _Results)
         if results is None:
             raise InputError(f"{path} has no results.json: it is not a run that has ended.")
-        total = results.counts.get("total", 0)
-        return cls(path, results.task, results.title, results.settings, tuple(results.arms), total)
+        counts = (results.counts.get(name, 0) for name in ("total", "scored"))
+        return cls(path, results.task, results.title, results.settings, (*results.arms,), *counts)
+
+    @property
+    def complete(self) -> bool:
+        return self.scored == self.total
 
     @property
     def name(self) -> str:

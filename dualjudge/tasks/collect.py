@@ -14,7 +14,7 @@ from dualjudge.errors import InputError
 from dualjudge.judging import Dual
 from dualjudge.report import League, Terminal, html, league_csv, league_markdown, show_league
 from dualjudge.runs import RunFolder, Tracker
-from dualjudge.runs.shards import whole_folder
+from dualjudge.runs.shards import is_merged, whole_folder
 from dualjudge.runs.stored import StoredRun
 from dualjudge.tasks.merging import merge
 from dualjudge.tasks.settings import CollectSettings, Settings, build, resolved
@@ -53,6 +53,9 @@ def _merge_shards(project: Path, settings: Settings, tracker: Tracker) -> tuple[
     whole, unmerged = True, []
     for folder, parts in shards.items():
         try:
+            if is_merged(folder):
+                whole &= StoredRun.at(folder.path).complete
+                continue
             if parts[0].task != "judge":
                 raise InputError("run its command with no data.shard, which merges them.")
             whole &= merge(parts, settings, tracker) is Outcome.DONE

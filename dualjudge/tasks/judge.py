@@ -3,10 +3,10 @@
 from omegaconf import DictConfig
 
 from dualjudge.judging import PerCategory
-from dualjudge.runs.shards import take_over
+from dualjudge.runs.shards import take_over, whole_folder
 from dualjudge.tasks.experiment import Experiment
 from dualjudge.tasks.run import start
-from dualjudge.tasks.shared_rubrics import prepare_rubrics, take_over_rubrics
+from dualjudge.tasks.shared_rubrics import adopt_rubrics, prepare_rubrics, rubrics_in_common
 from dualjudge.tasks.task import Outcome, Task
 from dualjudge.tasks.verdicts import Verdicts, is_stale
 
@@ -15,9 +15,11 @@ class JudgeTask(Task):
     def run(self, cfg: DictConfig) -> Outcome:
         experiment = Experiment.of(cfg)
         setup, sample, plan = experiment.setup, experiment.sample, experiment.verdict_run()
+        whole = whole_folder(plan.folder.path) if setup.source.shard else plan.folder
+        rubrics = rubrics_in_common(whole)
         with start(plan, [setup.provider], setup.tracker) as run:
             log = experiment.records_so_far(run.folder)
-            take_over_rubrics(run.folder)
+            adopt_rubrics(run.folder, rubrics)
             take_over(run.folder, log, sample, is_stale)
             evaluator = experiment.evaluator.on(run.account.equip(setup.provider))
             run.record(

@@ -28,7 +28,7 @@ from dualjudge.runs import (
     work_through,
 )
 from dualjudge.runs.ledger import take_over_usage
-from dualjudge.runs.shards import shards_of
+from dualjudge.runs.shards import note_merged, shards_of, state_of_shards
 from dualjudge.tasks.plan import RunPlan
 from dualjudge.tasks.settings import without_secrets
 from dualjudge.tasks.task import Outcome
@@ -55,6 +55,7 @@ def start(plan: RunPlan, providers: Collection[Provider], tracker: Tracker) -> I
     for provider in providers:
         account.equip(provider)
     with plan.folder.held():
+        shards = state_of_shards(plan.folder)
         for shard in shards_of(plan.folder):
             take_over_usage(plan.folder.path, shard.path)
         price = partial(dearest_price, providers) if account.budget else None
@@ -63,6 +64,7 @@ def start(plan: RunPlan, providers: Collection[Provider], tracker: Tracker) -> I
         config = yaml.safe_dump(without_secrets(plan.config), sort_keys=False, allow_unicode=True)
         plan.folder.write("config.yaml", config)
         yield run
+        note_merged(plan.folder, shards)
 
 
 @dataclass

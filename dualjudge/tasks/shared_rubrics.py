@@ -1,6 +1,6 @@
 """Keeping the rubrics of category mode with their run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from dualjudge.data import Pair
 from dualjudge.errors import InputError
@@ -20,23 +20,28 @@ def saved_rubrics(folder: RunFolder) -> dict[str, Rubric]:
     return folder.read_json(_SAVED, dict[str, Rubric]) or {}
 
 
-def take_over_rubrics(whole: RunFolder) -> dict[str, Rubric]:
-    """Save the shards' rubrics as the whole run's, and return all that it has."""
-    own = saved_rubrics(whole)
-    rubrics = dict(own)
-    for shard in shards_of(whole):
-        for category, rubric in saved_rubrics(shard).items():
-            if rubrics.setdefault(category, rubric) != rubric:
+def rubrics_in_common(whole: RunFolder) -> dict[str, Rubric]:
+    """Those of a run and of its shards, which must agree."""
+    found: dict[str, tuple[Rubric, RunFolder]] = {}
+    for folder in (whole, *shards_of(whole)):
+        for category, rubric in saved_rubrics(folder).items():
+            first, holder = found.setdefault(category, (rubric, folder))
+            if first != rubric:
                 raise InputError(
-                    f"{shard.path} has its own rubric for {category!r}, so it can't be merged. "
-                    "Shards must share a cache, or a mode.criteria_config from task=criteria. "
-                    "Move that folder away to go on without it."
+                    f"{holder.path} and {folder.path} have different rubrics for {category!r}. "
+                    "Move one away to go on without it. Shards must share a cache, or a "
+                    "mode.criteria_config from task=criteria."
                 )
-    if rubrics != own:
-        whole.write_json(_SAVED, rubrics)
+    return {category: rubric for category, (rubric, _) in found.items()}
+
+
+def adopt_rubrics(folder: RunFolder, rubrics: Mapping[str, Rubric]) -> None:
+    """Save those that the run lacks."""
+    own = saved_rubrics(folder)
+    if rubrics.keys() - own.keys():
+        folder.write_json(_SAVED, {**rubrics, **own})
         if not own:
-            whole.write(CRITERIA_FILE, format_criteria(rubrics))
-    return rubrics
+            folder.write(CRITERIA_FILE, format_criteria(rubrics))
 
 
 async def prepare_rubrics(evaluator: Evaluator, pairs: Sequence[Pair], run: Run) -> None:

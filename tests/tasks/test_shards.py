@@ -53,11 +53,13 @@ def test_collect_merges_shards_into_exactly_the_unsharded_result(
     Path("elsewhere").mkdir()
     monkeypatch.chdir("elsewhere")
 
-    for _ in range(2):
-        merged = command("task=collect", f"output_dir={outputs}", "tracking=none")
-        assert (merged.status, len(server.calls)) == (0, calls)
-        assert contents(merged.folders[0]) == contents(whole)
-        assert (merged.folders[1] / "runs.csv").read_text().count("\n") == 2
+    merged = command("task=collect", f"output_dir={outputs}", "tracking=none")
+
+    assert (merged.status, len(server.calls)) == (0, calls)
+    assert contents(merged.folders[0]) == contents(whole)
+    assert (merged.folders[1] / "runs.csv").read_text().count("\n") == 2
+    (outputs.parent / "pairs.jsonl").unlink()
+    assert command("task=collect", f"output_dir={outputs}", "tracking=none").status == 0
 
 
 def test_a_missing_shard_is_not_reached_and_the_whole_command_judges_only_that(
@@ -71,19 +73,24 @@ def test_a_missing_shard_is_not_reached_and_the_whole_command_judges_only_that(
     assert run(*settings).results["usage_total"]["calls"] == len(server.calls) == 12 * 6
 
 
-def test_a_shards_later_success_and_a_changed_pair_are_followed(run, command, server):
+def test_a_shards_later_success_is_merged_and_changed_data_erases_nothing(run, command, server):
     pairs = rows(6)
     server.script = lambda call: Fault(413) if "Question 1?" in call.prompt else None
     run("-m", *data_file(pairs), "data.shard=1/2,2/2")
     assert "5 of 6 pairs scored, 1 failed" in command("task=collect", "tracking=none").out
     server.script = lambda call: None
     run("-m", *data_file(pairs), "data.shard=1/2,2/2")
-    pairs[4]["response_a"] = "Edited since."
+    (records,) = (p for p in Path("outputs").glob("*/*/records.jsonl") if "shard" not in p.parts[2])
+    before = records.read_bytes()
+    data_file([{**pair, "response_a": "Edited since."} for pair in pairs])
+    refused = command("task=collect", "tracking=none")
+    assert (refused.status, records.read_bytes()) == (2, before)
+    assert "text has changed" in refused.out
     data_file(pairs)
-    assert "5 of 6 pairs scored, 1 not reached" in command("task=collect", "tracking=none").out
+    assert "6 of 6 pairs scored" in command("task=collect", "tracking=none").out
 
 
-def test_shards_with_different_rubrics_are_not_merged(run, command, server):
+def test_shards_take_a_trials_rubrics_and_those_from_elsewhere_may_not_differ(run, command, server):
     def new_each_time(call):
         answer = honest_answer(call)
         for criterion in answer.get("criteria", ()):
@@ -91,8 +98,15 @@ def test_shards_with_different_rubrics_are_not_merged(run, command, server):
         return answer
 
     server.script = new_each_time
-    run("-m", *data_file(rows(12)), "mode=category", "cache=false", "data.shard=1/2,2/2")
-    assert "has its own rubric for" in command("task=collect", "tracking=none").err
+    settings = [*data_file(rows(12)), "mode=category", "cache=false"]
+    trial = run(*settings, "data.max_samples=2").folder
+    run("-m", *settings, "data.shard=1/3,2/3")
+    assert server.steps["criteria"] == 2
+    stranger = run(*settings, "data.shard=3/3", "output_dir=elsewhere").folder
+    stranger.rename(trial.with_name(stranger.name))
+    before = (trial / "usage.jsonl").read_bytes()
+    assert "have different rubrics for" in command("task=collect", "tracking=none").out
+    assert (trial / "usage.jsonl").read_bytes() == before
 
 
 def test_the_whole_command_merges_a_detect_runs_shards(run, server):
@@ -100,6 +114,8 @@ def test_the_whole_command_merges_a_detect_runs_shards(run, server):
     run("-m", *settings, "data.shard=1/2,2/2")
     calls = len(server.calls)
     assert (run(*settings).results["counts"]["scored"], len(server.calls)) == (10, calls)
+    run("aggregator=direct")
+    assert run("task=collect").status == 0
 
 
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
