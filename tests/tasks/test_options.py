@@ -4,6 +4,7 @@ import json
 import random
 import re
 from contextlib import ExitStack
+from dataclasses import asdict
 from itertools import combinations, product
 from pathlib import Path
 
@@ -162,4 +163,4 @@ def test_the_four_mixes_of_scales_mean_the_same(run, server, scoring, comparison
 
 def test_python_and_the_command_line_have_the_same_default_judge(command):
     shown = command("--cfg=job", "--resolve", "--package=provider").out
-    assert yaml.safe_load(shown) == {"_target_": "dualjudge.llm.Local", **vars(Local())}
+    assert yaml.safe_load(shown) == {"_target_": "dualjudge.llm.Local", **asdict(Local())}

@@ -52,7 +52,7 @@ def test_criteria(run, report):
 
 
 def test_collect_puts_each_run_at_its_cost_and_accuracy(run, server, report):
-    server.script = noisy
+    server.script = lambda call: {"score_a": 9, "score_b": 1} if call.step == "direct" else None
     data = data_file(rows(20))
     run("-m", *data, "aggregator=direct,fuzzy", "provider.input_price=1", "provider.output_price=1")
     page = report(run("task=collect"), **PHONE)
