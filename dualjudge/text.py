@@ -3,7 +3,7 @@
 import hashlib
 import json
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -40,13 +40,15 @@ def clipped(text: str, longest: int) -> str:
     return text if len(text) <= longest else f"{text[: longest - 1].rstrip()}…"
 
 
-def flattened(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each value of nested settings, under its dotted key."""
+def flattened(
+    tree: Mapping[str, Any], spelt: Callable[[str], str] = str
+) -> Iterator[tuple[str, Any]]:
+    """Each value of nested settings, under its dotted key. Each part of that is `spelt`."""
     for key, value in tree.items():
         if isinstance(value, Mapping):
-            yield from flattened(value, f"{prefix}{key}.")
+            yield from ((f"{spelt(key)}.{rest}", leaf) for rest, leaf in flattened(value, spelt))
         else:
-            yield f"{prefix}{key}", value
+            yield spelt(key), value
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

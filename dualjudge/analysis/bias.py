@@ -9,6 +9,7 @@ from dualjudge.analysis.gists import Gist
 from dualjudge.analysis.intervals import Interval, Rate, Standing, Z, rate_of, standing
 from dualjudge.analysis.paired import Difference, difference_of
 from dualjudge.data import Winner
+from dualjudge.judging.records import SIGNS
 
 _FEWEST_OF_EACH = 5  # Right and wrong pairs. With fewer, the AUC's interval is too bold.
 
@@ -80,8 +81,7 @@ def bias_of(arm: str, gists: Sequence[Gist]) -> Bias:
 
 def _first_wins(twice: Sequence[tuple[Winner, Winner]]) -> Lean | None:
     """A pair's two verdicts are not independent, so the pair is what is counted."""
-    toward_a = {"A": 1, "tie": 0, "B": -1}
-    lead = difference_of((toward_a[a_first] - toward_a[b_first]) / 2 for a_first, b_first in twice)
+    lead = difference_of((SIGNS[a_first] - SIGNS[b_first]) / 2 for a_first, b_first in twice)
     if lead is None:
         return None
     rate, low, high = ((1 + value) / 2 for value in (lead.difference, *lead.interval))

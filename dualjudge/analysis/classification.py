@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
-from dualjudge.analysis.intervals import Interval, interval
+from dualjudge.analysis.intervals import Interval, interval, share
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,9 @@ def agreement_of(
         caught=caught,
         missed=missed,
         false_alarms=false_alarms,
-        precision=caught / flags if flags else None,
+        precision=share(caught, flags),
         precision_interval=interval(caught, flags),
-        recall=caught / bad if bad else None,
+        recall=share(caught, bad),
         recall_interval=interval(caught, bad),
         f1=_f1(caught, flags, bad) if either else None,
         f1_interval=overlap and (_from_overlap(overlap[0]), _from_overlap(overlap[1])),
@@ -66,8 +66,8 @@ def _f1(caught: int, flags: int, bad: int) -> float:
     return 2 * caught / (flags + bad)
 
 
-def _from_overlap(share: float) -> float:
-    return 2 * share / (1 + share)
+def _from_overlap(overlap: float) -> float:
+    return 2 * overlap / (1 + overlap)
 
 
 def _best_threshold(

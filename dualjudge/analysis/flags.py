@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 
 from dualjudge.analysis.classification import Agreement, agreement_of
-from dualjudge.analysis.intervals import Interval, interval
+from dualjudge.analysis.intervals import Interval, interval, share
 from dualjudge.analysis.metrics import Counts
 from dualjudge.data import Response
 from dualjudge.detectors import Check, Detection, Detector, LLMJudge, Pack
@@ -108,7 +108,7 @@ def _answered(check: Check) -> list[Detection]:
 
 def _flags(flagged: int, passed: int) -> Flags:
     total = flagged + passed
-    return Flags(flagged, passed, flagged / total if total else None, interval(flagged, total))
+    return Flags(flagged, passed, share(flagged, total), interval(flagged, total))
 
 
 def _of_checks(checks: Sequence[Check]) -> Flags:

@@ -12,6 +12,9 @@ from dualjudge.judging.rubric import Rubric
 from dualjudge.llm import Usage
 
 Side = Literal["A", "B"]
+SIDES: tuple[Side, ...] = ("A", "B")
+SIGNS: Mapping[str, int] = {"A": 1, "B": -1, "tie": 0}
+"""Of the margin that gives each winner."""
 
 TIE_WIDTH = 1e-9
 

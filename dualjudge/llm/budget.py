@@ -42,7 +42,7 @@ class Budget:
     @asynccontextmanager
     async def hold_for(self, request: Request, price: Price, model: str) -> AsyncIterator[None]:
         """Each kind of call starts slowly, since one kind's cost says little of another's."""
-        kind = (model, *(request.schema or {}).get("properties", ()))
+        kind = (model, *request.kind)
         while True:
             share = self._likely_most(request, price)
             covered = sum(self._held) + share <= self.left + _ROUNDING

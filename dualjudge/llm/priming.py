@@ -21,7 +21,7 @@ class Primed(Wrapper):
         if token_range(start)[1] < _SHORTEST_CACHED:
             return await self.inner.complete(request)
         # The service puts the schema before the prompt, so two steps share nothing.
-        key = (start, *(request.schema or {}).get("properties", ()))
+        key = (start, *request.kind)
         if written := self._written.get(key):
             await written.wait()
         else:

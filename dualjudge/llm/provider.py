@@ -27,6 +27,11 @@ class Request:
     shared: int = field(default=0, compare=False)
     """How many characters at the prompt's start other requests of this kind begin with too."""
 
+    @property
+    def kind(self) -> tuple[str, ...]:
+        """The keys of its reply, which tell one step's requests from another's."""
+        return tuple((self.schema or {}).get("properties", ()))
+
 
 @dataclass(frozen=True)
 class Reply:

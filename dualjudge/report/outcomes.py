@@ -6,7 +6,7 @@ from statistics import fmean
 from dualjudge.data import Pair, Response
 from dualjudge.detectors import Check, LLMJudge, Pack
 from dualjudge.judging import Record
-from dualjudge.judging.records import Order
+from dualjudge.judging.records import SIGNS, Order
 from dualjudge.report.spreadsheet import csv_lines
 
 _PAIR_FIELDS = ("id", "category", "question", "response_a", "response_b", "label")
@@ -77,7 +77,7 @@ def _outcome(record: Record | None) -> dict[str, str | None]:
 
 def _main_reason(record: Record) -> str:
     """The judge's own words, from an answer that agrees with the verdict where there is one."""
-    toward = {"A": 1, "B": -1, "tie": 0}[record.verdict.winner]
+    toward = SIGNS[record.verdict.winner]
     main = list(record.verdicts)[-1]
     reasons = []
     for order in record.orders:

@@ -15,9 +15,11 @@ from pydantic_core import to_json
 from dualjudge.errors import InputError
 from dualjudge.llm import Meter
 from dualjudge.runs.files import replace_file
+from dualjudge.runs.record_log import R, RecordLog
 from dualjudge.text import digest
 
 FORMAT = 1
+RECORDS = "records.jsonl"
 
 T = TypeVar("T")
 
@@ -55,6 +57,9 @@ class RunFolder:
             lock.release()
             if {path.name for path in self.path.glob("[!.]*")} <= {"config.yaml"}:
                 shutil.rmtree(self.path, ignore_errors=True)  # The run never began.
+
+    def records(self, kind: type[R]) -> RecordLog[R]:
+        return RecordLog(self.path / RECORDS, kind)
 
     def write(self, name: str, content: str | Iterable[bytes]) -> None:
         replace_file(self.path / name, [content.encode()] if isinstance(content, str) else content)

@@ -10,13 +10,13 @@ from pydantic import TypeAdapter, ValidationError
 from dualjudge.analysis.calibration import PANEL, Opinion, Panel, Panelist
 from dualjudge.data.recorded import Recorded, read_recorded
 from dualjudge.errors import InputError, explain
-from dualjudge.judging import Orders, Record, Side
+from dualjudge.judging import Orders, Record
+from dualjudge.judging.records import SIDES
+from dualjudge.runs.folder import RECORDS
 from dualjudge.runs.stored import StoredRun
 from dualjudge.text import flattened, read_text
 
 PANEL_FILE = "panel.json"
-
-_SIDES: tuple[Side, ...] = ("A", "B")
 
 
 def read_judges(paths: Sequence[Path]) -> list[Panelist]:
@@ -40,7 +40,7 @@ def read_panel(path: Path) -> Panel:
 
 
 def _judges_at(path: Path) -> Iterator[Panelist]:
-    if path.name in ("records.jsonl", "results.json") and path.with_name("config.yaml").exists():
+    if path.name in (RECORDS, "results.json") and path.with_name("config.yaml").exists():
         path = path.parent
     if not path.is_dir():
         recorded = read_recorded(path)
@@ -55,15 +55,18 @@ def _judges_at(path: Path) -> Iterator[Panelist]:
     if not run.records:
         raise InputError(f"calibrate.judges: {path} has judged no pair.")
     method = {k: v for k, v in run.settings.items() if k not in ("data", "seed", "shard")}
-    for arm in run.arms:
-        opinions = {record.id: _judged(record, arm) for record in run.records}
+    by_arm: dict[str, dict[str, Opinion]] = {arm: {} for arm in run.arms}
+    for record in run.records:  # Each is read from disk, so all arms share one pass.
+        for arm, opinions in by_arm.items():
+            opinions[record.id] = _judged(record, arm)
+    for arm, opinions in by_arm.items():
         key = {name: str(value) for name, value in flattened({**method, "arm": arm})}
         yield Panelist(f"{run.name}/{arm}", opinions, run.settings["orders"], key)
 
 
 def _recorded(said: Recorded, orders: Orders) -> Opinion:
     """Where only some pairs have a second order, those may be the close ones, and tell no bias."""
-    readable = {side: m for side, m in zip(_SIDES, said.margins, strict=False) if m is not None}
+    readable = {side: m for side, m in zip(SIDES, said.margins, strict=False) if m is not None}
     margin = fmean(readable.values()) if len(readable) == len(said.margins) else None
     return Opinion(margin, readable if said.ordered and orders == "both" else {})
 

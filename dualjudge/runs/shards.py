@@ -53,7 +53,7 @@ def take_over(
     with ExitStack() as held:
         for shard in shards_of(whole):
             held.enter_context(shard.held())  # It raises if the shard is still running.
-        logs = [RecordLog(shard.path / log.path.name, log.kind) for shard in shards_of(whole)]
+        logs = [shard.records(log.kind) for shard in shards_of(whole)]
         for item in items if logs else ():
             for other in logs:
                 mends = item.id in log.failed and item.id not in other.failed

@@ -10,7 +10,6 @@ from dualjudge.data import Lazy
 from dualjudge.errors import InputError
 from dualjudge.judging import Record
 from dualjudge.runs.folder import RunFolder
-from dualjudge.runs.record_log import RecordLog
 
 REPORTED = "reported_ids.json"
 """The pairs that `results.json` covers. The records also hold those of a larger, earlier sample."""
@@ -56,7 +55,7 @@ class StoredRun:
 
     @cached_property
     def records(self) -> Sequence[Record]:
-        log = RecordLog(self.path / "records.jsonl", Record)
+        log = RunFolder(self.path).records(Record)
         reported = RunFolder(self.path).read_json(REPORTED, list[str])
         ids = list(log) if reported is None else [id_ for id_ in reported if id_ in log]
         return Lazy(ids, log.__getitem__)

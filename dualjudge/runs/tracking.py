@@ -9,7 +9,7 @@ import sqlite3
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +22,7 @@ from pydantic import validate_call
 
 from dualjudge.errors import InputError
 from dualjudge.runs import saved_view
-from dualjudge.text import digest
+from dualjudge.text import digest, flattened
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -196,13 +196,13 @@ def _update(client: "MlflowClient", entry: "Run", run: TrackedRun) -> None:
     run_id, now = entry.info.run_id, int(time.time() * 1000)
     # A metric can't be deleted. NaN keeps one that no longer has a value from showing its last.
     metrics = dict.fromkeys(entry.data.metrics, math.nan)
-    metrics.update((k, v) for k, v in _flattened(run.metrics) if isinstance(v, int | float))
+    metrics.update((k, v) for k, v in flattened(run.metrics, _key) if isinstance(v, int | float))
     client.log_batch(
         run_id,
         metrics=[Metric(key, value, now, step=0) for key, value in metrics.items()],
         # The UI would plot "None" against "not logged" as a setting that differs.
-        params=[Param(key, str(v)) for key, v in _flattened(run.params) if v is not None],
-        tags=[RunTag(key, str(value)) for key, value in _flattened(run.tags)],
+        params=[Param(key, str(v)) for key, v in flattened(run.params, _key) if v is not None],
+        tags=[RunTag(key, str(value)) for key, value in flattened(run.tags, _key)],
     )
     for path in sorted(run.folder.glob("[!.]*.*")):
         client.log_artifact(run_id, str(path))
@@ -224,14 +224,6 @@ def _save_view(client: "MlflowClient", experiment_id: str) -> None:
         for run in client.search_runs([experiment_id], max_results=100)  # The table's first page.
     ]
     client.set_experiment_tag(experiment_id, saved_view.TAG, saved_view.comparing(rows))
-
-
-def _flattened(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in tree.items():
-        if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{_key(key)}.")
-        else:
-            yield f"{prefix}{_key(key)}", value
 
 
 def _key(name: str) -> str:

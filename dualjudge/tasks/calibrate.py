@@ -20,6 +20,7 @@ from dualjudge.report import (
     verdicts_csv,
 )
 from dualjudge.runs import RecordLog, RunFolder
+from dualjudge.runs.folder import RECORDS
 from dualjudge.runs.panel_files import PANEL_FILE, read_judges, read_panel
 from dualjudge.tasks.plan import RunPlan
 from dualjudge.tasks.run import start
@@ -39,7 +40,7 @@ class CalibrateTask(Task):
         records = found.records()
         summary, calibration, win_rate = calibration_of(found, records)
         with start(_plan(setup, found), [], setup.tracker) as run:
-            log = RecordLog.anew(run.folder.path / "records.jsonl", Record, records)
+            log = RecordLog.anew(run.folder.path / RECORDS, Record, records)
             run.folder.write("verdicts.csv", verdicts_csv(found.pairs, log))
             run.folder.write_json(PANEL_FILE, found.panel)
             suggested = _suggest(run.folder, found, setup.settings.calibrate.label_next)

@@ -79,7 +79,7 @@ class Experiment:
         return those(self.pairs, lambda pair: pair.category in categories)
 
     def records_so_far(self, folder: RunFolder) -> RecordLog[Record]:
-        log = RecordLog(folder.path / "records.jsonl", Record)
+        log = folder.records(Record)
         follow_data(log, self.pairs, is_stale)
         return log
 

@@ -9,7 +9,7 @@ from omegaconf import OmegaConf
 from dualjudge.data import Source, spread_sample
 from dualjudge.errors import InputError
 from dualjudge.judging import Aggregator, Record, Scales
-from dualjudge.runs import RecordLog, Tracker, follow_data, reached
+from dualjudge.runs import Tracker, follow_data, reached
 from dualjudge.runs.shards import take_over, whole_folder
 from dualjudge.runs.stored import StoredRun
 from dualjudge.tasks.plan import RunPlan
@@ -45,7 +45,7 @@ def merge(shards: Sequence[StoredRun], settings: Settings, tracker: Tracker) -> 
     plan = RunPlan("judge", settings, config, shards[0].title[:-1], whole, folder)
     rubrics = rubrics_in_common(folder)
     with start(plan, [], tracker) as run:
-        log = RecordLog(run.folder.path / "records.jsonl", Record)
+        log = run.folder.records(Record)
         before = len(log)
         follow_data(log, pairs, is_stale)
         if len(log) < before:

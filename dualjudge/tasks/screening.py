@@ -70,6 +70,6 @@ class Screening:
         return Inspector(self.pack, judges, settings.detect.short_circuit, draws)
 
     def records_so_far(self) -> RecordLog[Check]:
-        log = RecordLog(self.plan.folder.path / "records.jsonl", Check)
+        log = self.plan.folder.records(Check)
         follow_data(log, self.responses)
         return log

@@ -8,9 +8,7 @@ import numpy as np
 from dualjudge.analysis.calibration.panel import Floats, spreads
 from dualjudge.analysis.intervals import Interval, rate_of
 from dualjudge.analysis.paired import Difference, difference_of
-from dualjudge.judging.records import TIE_WIDTH
-
-_SIGNS = {"A": 1, "B": -1, "tie": 0}
+from dualjudge.judging.records import SIGNS, TIE_WIDTH
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ def baselines_of(
     labelled = np.array([label is not None for label in labels], bool)
     if len(names) < 2 or not labelled.any():
         return {}
-    truth = np.array([_SIGNS[label] for label in labels if label])
+    truth = np.array([SIGNS[label] for label in labels if label])
     votes = _sides(leans)[labelled]
     margins = {
         "the average": (leans / spreads(leans)).sum(axis=1)[labelled],

@@ -19,11 +19,11 @@ from dualjudge.choices import MIN_LABELS
 from dualjudge.data import Pair, Winner, shuffled
 from dualjudge.errors import InputError
 from dualjudge.judging import Order, Record, Side, Verdict
+from dualjudge.judging.records import SIDES
 from dualjudge.text import counted
 
 PANEL = "panel"
 _FOLDS = 10
-_SIDES: tuple[Side, ...] = ("A", "B")
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Forecast:
             error=None if heard else "every judge failed it",
             verdicts=verdicts,
             rubric=None,
-            orders=tuple(order for order in map(shown_first, _SIDES) if order.margins),
+            orders=tuple(order for order in map(shown_first, SIDES) if order.margins),
             text_hash=pair.text_hash,
             lengths=pair.lengths if pair.question else None,
         )
