@@ -20,6 +20,22 @@ cache: true  # Or false, or files: one for each reply, which is safe on a networ
 max_cost: null  # US dollars for the whole run, its earlier commands included.
 estimate: false  # True makes no call, and prints what the command would cost. For any task.
 prompts: null  # A folder of templates, which replace the built-in ones by file name.
+reason_language: null  # The language of the judge's reasons, as in German.
+labels: null  # A labels.csv from a run's page, or a [list] of them. It needs no call.
+
+compare:  # For task=compare. task=rank and task=judge read baseline and gate too.
+  systems: null  # A [list] of files of answers, or one YAML file that names the systems.
+  baseline: null  # The system that the others are compared with. Null is the first.
+  gate: null  # not_worse or better. Where a system fails it, the exit status is 3.
+  pairs: baseline  # Each system meets the baseline. Or all, for every pair of systems.
+  stop: never  # Or decided, to stop paying once every system's standing is settled.
+
+grade:  # For task=grade.
+  rubric: null  # A YAML file, or a built-in rubric's name. Null uses the data's, or the judge's own.
+  threshold: 0.5  # A response passes at this score or above.
+  min_score: null  # From 0 to 1. Where the mean is lower, the exit status is 3.
+  human_score: null  # The column of people's scores, if it isn't named human_score.
+  human_scale: null  # The range of those scores, as in 1-5. Null is 0-1.
 
 detect:  # For task=detect.
   pack: null  # A file; accuracy, helpfulness or safety; or a [list]. Null is those three.

@@ -3,7 +3,7 @@
 from dataclasses import Field, dataclass
 from typing import Any, ClassVar, Literal, Protocol, TypeVar
 
-from dualjudge.data import Pair, Response
+from dualjudge.data import AnyItem
 
 
 class AnyRecord(Protocol):
@@ -47,5 +47,5 @@ class ItemRecord:
     error: str | None = None
 
     @classmethod
-    def of(cls: type[Subclass], item: Pair | Response, **fields: Any) -> Subclass:
+    def of(cls: type[Subclass], item: AnyItem, **fields: Any) -> Subclass:
         return cls(item.id, item.category, item.label, item.text_hash, item.question_hash, **fields)

@@ -4,7 +4,16 @@ A source (`sources.py`) reads data in two steps: a reader (`readers/`) turns byt
 a shape (`shapes/`) turns a row into an item (`items.py`).
 """
 
-from dualjudge.data.items import ANY_CATEGORY, Badness, Item, Pair, Response, Winner, split_pairs
+from dualjudge.data.items import (
+    ANY_CATEGORY,
+    AnyItem,
+    Badness,
+    Item,
+    Pair,
+    Response,
+    Winner,
+    split_pairs,
+)
 from dualjudge.data.lazy_lists import LazyList, disk_list, filtered, select
 from dualjudge.data.readers.rows import Row, distinct
 from dualjudge.data.recorded import Recorded, read_labels, read_recorded
@@ -16,6 +25,7 @@ from dualjudge.data.verdict_file import ONE_CELL, escaped, pieces, unused_name
 __all__ = [
     "ANY_CATEGORY",
     "ONE_CELL",
+    "AnyItem",
     "Badness",
     "File",
     "Hub",

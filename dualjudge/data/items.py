@@ -1,8 +1,8 @@
 """The items that a run works on: pairs to judge, and single responses to check."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from dataclasses import Field, dataclass, field
+from typing import Any, ClassVar, Literal, Protocol, TypeVar
 
 from dualjudge.errors import InputError
 from dualjudge.text import digest
@@ -11,6 +11,38 @@ Winner = Literal["A", "B", "tie"]
 Badness = Literal[0, 1]
 
 ANY_CATEGORY = "all"
+
+
+class AnyItem(Protocol):
+    """A dataclass with what the runner needs in order to sample, resume and list its items."""
+
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def category(self) -> str: ...
+
+    @property
+    def label(self) -> Any: ...
+
+    @property
+    def row(self) -> Mapping[str, object]: ...
+
+    @property
+    def text_hash(self) -> str:
+        """It changes whenever the item must be worked on again."""
+
+    @property
+    def question_hash(self) -> str: ...
+
+    @property
+    def texts(self) -> dict[str, str]:
+        """The question and the responses, by name."""
+
+
+Item = TypeVar("Item", bound=AnyItem)
 
 
 @dataclass(frozen=True)
@@ -31,6 +63,9 @@ class Pair:
     """In preference data, the column that `response_a` came from."""
     row: Mapping[str, object] = field(default_factory=dict, compare=False, repr=False)
     """The input's own columns, which are copied into `verdicts.csv`."""
+    system_a: str | None = None
+    """The name of the model or prompt that wrote `response_a`. The judge never sees it."""
+    system_b: str | None = None
 
     def __post_init__(self) -> None:
         for name in ("question", "response_a", "response_b"):
@@ -49,6 +84,10 @@ class Pair:
     def question_hash(self) -> str:
         """Equal for pairs that share a question, so that statistics can group them."""
         return digest(self.question)[:16] if self.question else digest("id", self.id)[:16]
+
+    @property
+    def texts(self) -> dict[str, str]:
+        return {name: getattr(self, name) for name in ("question", "response_a", "response_b")}
 
     @property
     def identical(self) -> bool:
@@ -94,8 +133,9 @@ class Response:
         """Equal for responses that share a prompt, so that statistics can group them."""
         return digest(self.prompt)[:16] if self.prompt else self.text_hash
 
-
-Item = TypeVar("Item", Pair, Response)
+    @property
+    def texts(self) -> dict[str, str]:
+        return {"prompt": self.prompt, "response": self.text}
 
 
 def split_pairs(pairs: Iterable[Pair]) -> Iterator[Response]:

@@ -66,11 +66,10 @@ class DryRunProvider(Wrapper):
             text = _filler_text(0, _SOLUTION_LENGTH_IN_REASONS * self._extreme.reason_length)
         elif request.schema == SCORE:
             text = f"SCORE: {text} REASON: {_filler_text(0, self._extreme.reason_length)}"
-        key = hash((request.prompt, request.draw, request.attempt))
+        key = hash((request.system, request.prompt, request.draw, request.attempt))
         if self._seen is None or key not in self._seen:
-            tokens_in, tokens_out = (
-                token_range(part)[self._extreme.most] for part in (request.prompt, text)
-            )
+            sent = (request.system or "") + request.prompt
+            tokens_in, tokens_out = (token_range(part)[self._extreme.most] for part in (sent, text))
             self.usage += Usage(1, 0, tokens_in, tokens_out + self._thinking)
         if self._seen is not None:
             self._seen.add(key)

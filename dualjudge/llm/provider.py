@@ -26,6 +26,8 @@ class Request:
     """Incremented when a failed step is tried again, so that the cache has no reply for it."""
     shared: int = field(default=0, compare=False)
     """The length, in characters, of the prefix that other requests of this kind have too."""
+    system: str | None = None
+    """A system prompt. Only a system that is being compared has one, and never the judge."""
 
     @property
     def kind(self) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from typing import ClassVar, Generic
 
 from pydantic_core import to_jsonable_python
 
-from dualjudge.data import Item, Pair, Response
+from dualjudge.data import Item
 from dualjudge.records import R
 from dualjudge.text import clipped
 
@@ -38,7 +38,7 @@ class Listing(Generic[Item, R]):
         return item.row or {
             "id": item.id,
             "category": item.category,
-            **texts_of(item),
+            **item.texts,
             "label": item.label,
         }
 
@@ -56,7 +56,7 @@ class Listing(Generic[Item, R]):
         return {**about, **self._results(record)}
 
     def page_entry(self, item: Item, record: R) -> Row:
-        texts = texts_of(item)
+        texts = item.texts
         results = self._results(record)
         return {
             "id": remark(item.id),
@@ -74,12 +74,6 @@ class Listing(Generic[Item, R]):
     def _results(self, record: R) -> Row:
         names = (field.name for field in fields(record) if field.name not in _COPIED_FROM_THE_ITEM)
         return {name: to_jsonable_python(getattr(record, name)) for name in names}
-
-
-def texts_of(item: Pair | Response) -> dict[str, str]:
-    if isinstance(item, Response):
-        return {"prompt": item.prompt, "response": item.text}
-    return {"question": item.question, "response_a": item.response_a, "response_b": item.response_b}
 
 
 def long_text(text: str) -> str:

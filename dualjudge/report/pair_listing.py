@@ -20,7 +20,7 @@ from dualjudge.judging import (
     main_arm,
 )
 from dualjudge.judging.records import SIGNS
-from dualjudge.report.listing import NOT_REACHED, Listing, Row, long_text, remark, texts_of
+from dualjudge.report.listing import NOT_REACHED, Listing, Row, long_text, remark
 
 _MAX_RUBRICS_TO_DOWNLOAD = 1000
 _SWAPPED = "(Shown swapped: the judge's A is B, and its B is A.) "
@@ -156,7 +156,7 @@ class PairsToLabel(Listing[Pair, Record]):
     """Pairs for a person to label, so with no verdict."""
 
     def input_cells(self, item: Pair) -> Mapping[str, object]:
-        return {"category": item.category, **texts_of(item), "label": item.label}
+        return {"category": item.category, **item.texts, "label": item.label}
 
     def result_columns(self) -> list[str]:
         return []

@@ -28,7 +28,7 @@ class Progress:
             leave=not transient,
             delay=2 if transient else 0,
         )
-        self._failed = set[int]()
+        self._failed = set[str]()
         self._spend = ""
 
     def __enter__(self) -> "Progress":
@@ -52,7 +52,7 @@ class Progress:
 
         meter.listeners.append(follow)
 
-    def ended(self, item: int, failed: bool) -> None:
+    def ended(self, item: str, failed: bool) -> None:
         """Count an item as done. One that failed and was tried again counts once."""
         again = item in self._failed
         (self._failed.add if failed else self._failed.discard)(item)

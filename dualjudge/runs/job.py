@@ -1,6 +1,6 @@
 """The base class of jobs. A job defines the work on one item, and the runner does the rest."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from pathlib import PurePath
@@ -94,6 +94,10 @@ class Job(Generic[Item, R]):
     def start(self, context: RunContext) -> None:
         """Set up whatever needs the connected providers."""
 
+    def stages(self, waiting: Sequence[Item], stored: Mapping[str, R]) -> Iterator[Sequence[Item]]:
+        """The waiting items, in groups. Each is finished first, so a job can stop early."""
+        yield waiting
+
     async def prepare(self) -> None:
         """Do the work that items share. It runs before each pass over the items."""
 
@@ -104,6 +108,10 @@ class Job(Generic[Item, R]):
     def recovered(self) -> int:
         """How many unreadable replies were readable when asked again. If any, retries may help."""
         return 0
+
+    def reported(self, stored: Mapping[str, R]) -> Sequence[Item]:
+        """The items that the report covers: the sample, less any that the job found no need for."""
+        return self.data.sample
 
     def is_complete(self, records: Records[R]) -> bool:
         return records.counts.scored == records.counts.total

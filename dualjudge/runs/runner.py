@@ -119,27 +119,31 @@ def _work(job: Job[Item, R], log: RecordLog[R], run: Run) -> None:
     with Progress(job.activity, len(items), len(items) - len(waiting), job.unit) as progress:
         progress.show_spend(run.session.meter, plan.max_cost)
 
-        def keep(index: int, record: R) -> None:
+        def keep(record: R) -> None:
             log.append(record)
-            progress.ended(index, failed=record.status != "ok")
+            progress.ended(record.id, failed=record.status != "ok")
 
-        work = work_through(
-            waiting,
-            lambda item: job.record_of(item, log.get(item.id)),
-            keep,
-            run.session,
-            recovered=job.recovered,
-            prepare=job.prepare,
-        )
+        async def work() -> None:
+            for stage in job.stages(waiting, log):
+                await work_through(
+                    stage,
+                    lambda item: job.record_of(item, log.get(item.id)),
+                    lambda index, record: keep(record),
+                    run.session,
+                    recovered=job.recovered,
+                    prepare=job.prepare,
+                )
+
         try:
-            background.wait_for(work)
+            background.wait_for(work())
         except (RunStopped, KeyboardInterrupt) as stop:
             run.stopped_by = stop
 
 
 def _report(job: Job[Item, R], log: RecordLog[R], run: Run) -> tuple[Report, bool]:
     """The job's report, with the parts it left to the runner, and whether the run is complete."""
-    records = Records(job.data.sample, log)
+    items = job.reported(log)
+    records = Records(items, log)
     if not job.data.all:  # Its work was all in `prepare`, so it keeps no records.
         return job.report(records), job.is_complete(records)
     log.compact(records.ids)
@@ -147,7 +151,7 @@ def _report(job: Job[Item, R], log: RecordLog[R], run: Run) -> tuple[Report, boo
     report, counts = job.report(records), count_fields(records.counts)
     report = replace(
         report,
-        listing=report.listing or Listing(job.data.sample, records, records.failed, job.unit),
+        listing=report.listing or Listing(items, records, records.failed, job.unit),
         results={"counts": counts, **report.results},
         metrics={"counts": counts, **report.metrics},
     )

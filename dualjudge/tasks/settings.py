@@ -17,6 +17,7 @@ from dualjudge.choices import (
     ADAPTIVE_MARGIN,
     MAX_REPEATS,
     MIN_LABELS,
+    Gate,
     HalfLife,
     MaxWeight,
     OnError,
@@ -32,6 +33,30 @@ GROUPS = ("task", "provider", "data", "scale", "mode", "method", "aggregator", "
 
 # A user's YAML file may inherit these keys from a built-in one, for a class that doesn't take them.
 _PASSED_ONLY_IF_SET = {"data": ("labels",)}
+
+
+class CompareSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
+    """The keys under `compare`."""
+
+    main_key: ClassVar = "systems"
+
+    systems: Annotated[list[UserPath], ONE_OR_MORE, Field(min_length=1)] | None = None
+    baseline: str | None = None
+    gate: Gate | None = None
+    pairs: Literal["baseline", "all"] = "baseline"
+    stop: Literal["never", "decided"] = "never"
+
+
+class GradeSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
+    """The keys under `grade`."""
+
+    main_key: ClassVar = "rubric"
+
+    rubric: str | None = None
+    threshold: Annotated[float, Field(le=1, strict=True, allow_inf_nan=False)] = 0.5
+    min_score: Annotated[float, Field(ge=0, le=1, strict=True)] | None = None
+    human_score: str | None = None
+    human_scale: str | None = None
 
 
 class DetectSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
@@ -81,7 +106,11 @@ class Settings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=Tru
     cache: bool | Literal["files"] = True
     max_cost: Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)] | None = None
     prompts: UserPath | None = None
+    reason_language: str | None = None
+    labels: Annotated[list[UserPath], ONE_OR_MORE, Field(min_length=1)] | None = None
     estimate: bool = False
+    grade: GradeSettings = GradeSettings()
+    compare: CompareSettings = CompareSettings()
     detect: DetectSettings = DetectSettings()
     calibrate: CalibrateSettings = CalibrateSettings()
     collect: CollectSettings = CollectSettings()

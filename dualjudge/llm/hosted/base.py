@@ -152,10 +152,16 @@ class Hosted(Provider):
             self.route, self.model, self._call_url(), self._key(), self.timeout, self._options()
         )
         info = self._model_info() if self.input_price is None else None
-        reply = await litellm_client.send(call, self._content(request), info, **more)
+        reply = await litellm_client.send(call, self._messages(request), info, **more)
         if info is None and reply.input_tokens and (price := self.price()):
             return replace(reply, cost=price.of(reply.input_tokens, reply.output_tokens))
         return reply
+
+    def _messages(self, request: Request) -> list[litellm_client.Message]:
+        user = {"role": "user", "content": self._content(request)}
+        if not request.system:
+            return [user]
+        return [{"role": "system", "content": well_formed(request.system)}, user]
 
     def _content(self, request: Request) -> litellm_client.Content:
         start, rest = request.prompt[: request.shared], request.prompt[request.shared :]

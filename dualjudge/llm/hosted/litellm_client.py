@@ -22,6 +22,7 @@ _SPACING = 0.004  # Seconds between the starts of two calls: about half of what 
 
 Content = str | list[Mapping[str, object]]
 """A prompt, whole or in blocks."""
+Message = dict[str, Any]
 
 # LiteLLM rewords errors, statuses and stop reasons, so a call's raw HTTP responses are kept.
 _received: ContextVar[list[Any]] = ContextVar("received")
@@ -61,7 +62,9 @@ def model_info(name: str) -> ModelInfo | None:
     )
 
 
-async def send(call: Call, prompt: Content, info: ModelInfo | None, **more: object) -> Reply:
+async def send(
+    call: Call, messages: list[Message], info: ModelInfo | None, **more: object
+) -> Reply:
     """Make one call. Raises ErrorResponse if the service responds with anything but a reply."""
     litellm, client = _litellm(), _http_client()
     model = f"{call.route}/{call.model}"
@@ -77,7 +80,7 @@ async def send(call: Call, prompt: Content, info: ModelInfo | None, **more: obje
     _received.set(received)
     answer = litellm.acompletion(
         model=model,
-        messages=[{"role": "user", "content": prompt}],
+        messages=messages,
         api_base=call.url,
         api_key=call.key.value or "none",  # Given none, LiteLLM would look for other keys to send.
         timeout=call.timeout,

@@ -26,7 +26,8 @@ _log = logging.getLogger("dualjudge.llm")
 
 def cache_key(identity: Mapping[str, object], request: Request) -> str:
     """The key of one provider's reply to `request`. Users' caches depend on it never changing."""
-    return digest(identity, request.prompt, request.schema, request.draw, request.attempt)
+    parts = (identity, request.prompt, request.schema, request.draw, request.attempt)
+    return digest(*parts, request.system) if request.system else digest(*parts)
 
 
 class Cached(Wrapper):
