@@ -1,6 +1,6 @@
 """The report of `task=judge`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 
 from dualjudge.ahp import CR_LIMIT
@@ -33,8 +33,10 @@ _ARMS = {
 }
 
 
-def judge_report(summary: Summary, listing: PairListing | None = None) -> Report:
-    sentences, sections = list(count_sentences(summary)), [pair_failures(summary)]
+def judge_report(
+    summary: Summary, listing: PairListing | None = None, more: Sequence[Section | None] = ()
+) -> Report:
+    sentences, sections = list(count_sentences(summary)), [*more, pair_failures(summary)]
     if summary.counts.scored:
         sentences.insert(0, headline(summary))
         sections[:0] = [

@@ -1,0 +1,88 @@
+"""The report of any run that judges pairs, which `task=judge` and `task=compare` share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dualjudge.analysis import Counts, summarise
+from dualjudge.choices import Gate
+from dualjudge.data import Pair, Winner
+from dualjudge.data.labels_file import LabelsFile, read_labels_files, refuse_unrelated, winner_label
+from dualjudge.errors import InputError
+from dualjudge.jobs import rubric_files
+from dualjudge.judging import Evaluator, Record
+from dualjudge.report import Report, Section
+from dualjudge.report.judge import judge_report
+from dualjudge.report.pair_listing import JudgedPairListing
+from dualjudge.runs import Records, RunFolder
+
+
+@dataclass(frozen=True)
+class ReportSettings:
+    """The settings that change a report and no record, so that none is in the fingerprint."""
+
+    labels: Sequence[LabelsFile[Winner]] = ()
+    baseline: str | None = None
+    gate: Gate | None = None
+    seed: int = 0
+
+    @classmethod
+    def read(
+        cls, labels: Sequence[Path] | None, baseline: str | None, gate: Gate | None, seed: int = 0
+    ) -> "ReportSettings":
+        return cls(read_labels_files(labels or (), winner_label), baseline, gate, seed)
+
+    def check(self, pairs: Sequence[Pair]) -> None:
+        """Raise InputError for a setting that doesn't fit these pairs. It needs no call."""
+        if self.labels:
+            refuse_unrelated(self.labels, dict.fromkeys(pair.id for pair in pairs))
+        if not (self.baseline or self.gate):
+            return
+        systems = _systems_of(pairs)
+        if not systems:
+            raise InputError(
+                f"compare.{'gate' if self.gate else 'baseline'} needs the systems' names. Add the "
+                "columns system_a and system_b to the data, or use task=compare."
+            )
+        if self.baseline and self.baseline not in systems:
+            raise InputError(
+                f"compare.baseline: the data has no system named {self.baseline!r}. It has "
+                f"{', '.join(systems):.300}."
+            )
+
+    def is_complete(self, counts: Counts) -> bool:
+        """Whether enough pairs were scored for the run to end with no error."""
+        return counts.scored == counts.total
+
+
+def pair_report(
+    pairs: Sequence[Pair],
+    records: Records[Record],
+    evaluator: Evaluator,
+    folder: RunFolder | None,
+    settings: ReportSettings,
+    *,
+    judges: Sequence[str] = (),
+    systems: Sequence[str] = (),
+    unanswered: Mapping[str, int] | None = None,
+    sequential: bool = False,
+    sections: Sequence[Section | None] = (),
+) -> Report:
+    """`sections` are the caller's own. The other keywords are those of `systems_report`."""
+    aggregator = evaluator.aggregator
+    listing = JudgedPairListing(
+        pairs,
+        records,
+        records.failed,
+        arms=aggregator.arms,
+        aggregator=aggregator,
+        scales=evaluator.steps.scales,
+        shared_rubrics=rubric_files.saved_rubrics(folder) if folder else {},
+    )
+    summary = summarise(pairs, records.values(), aggregator.arms, evaluator.orders)
+    return judge_report(summary, listing, sections)
+
+
+def _systems_of(pairs: Sequence[Pair]) -> list[str]:
+    names = (name for pair in pairs for name in (pair.system_a, pair.system_b))
+    return list(dict.fromkeys(filter(None, names)))
