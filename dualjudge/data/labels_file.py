@@ -1,12 +1,12 @@
 """People's labels: a `labels.csv` with the columns id, label, how and note."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Generic, Literal, TypeVar
 
 from dualjudge.data.id_rows import Cells, for_each_row
-from dualjudge.data.items import Winner
+from dualjudge.data.items import Pair, Winner
 from dualjudge.data.shapes.cells import number, optional_text
 from dualjudge.data.shapes.labels import label
 from dualjudge.errors import InputError
@@ -87,6 +87,19 @@ def label_warnings(files: Sequence[LabelsFile[T]], ids: Collection[str]) -> Iter
                 "how. Such a label counts as picked: it corrects its verdict and measures no "
                 "accuracy. Write random in that column where the row was drawn at random."
             )
+
+
+def how_in(row: Mapping[str, object]) -> How | None:
+    """What a data row's column `how` says. Other text there is the user's own, and gives None."""
+    cells = (cell for name, cell in row.items() if name_key(name) == "how")
+    return next((_HOWS.get(name_key(cell)) for cell in cells if isinstance(cell, str)), None)
+
+
+def with_correction(pair: Pair) -> Pair:
+    """The pair, with its label as a correction if its row says that the label was picked."""
+    if pair.label and how_in(pair.row) == "picked":
+        return replace(pair, label=None, correction=pair.label)
+    return pair
 
 
 def _read(path: Path, read_label: Callable[[object], T | None]) -> LabelsFile[T]:
