@@ -1,12 +1,29 @@
 """The parts of a report. They know no output format, and every string in them is plain text."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from dualjudge.analysis import Interval
 from dualjudge.report.listing import Listing
-from dualjudge.report.wording import MISSING, percent, span
+from dualjudge.report.wording import MISSING, percent
+
+
+class Link(str):
+    """Text that the page shows as a link, and that is plain text in every other format.
+
+    It can be a table's cell, a line of facts or the label of a chart's row. It opens the listed
+    item with the id `item`, or else the file at `path`, which is relative to the page's folder.
+    """
+
+    item: str | None
+    path: str | None
+
+    def __new__(cls, text: str, *, item: str | None = None, path: str | None = None) -> "Link":
+        link = super().__new__(cls, text)
+        link.item, link.path = item, path
+        return link
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +74,7 @@ class Table(Figure):
 class RateRow:
     label: str
     value: float | None
-    """From 0 to 1."""
+    """From 0 to 1, unless the chart has other `limits`."""
     interval: Interval | None = None
     main: bool = False
     before: Mapping[str, str] = field(default_factory=dict)
@@ -65,14 +82,17 @@ class RateRow:
     after: Mapping[str, str] = field(default_factory=dict)
     text: str = ""
     """The value in words, where a percentage would be wrong."""
+    number_format: str = ".1%"
 
     @property
     def shown(self) -> str:
-        return self.text or percent(self.value)
+        number = MISSING if self.value is None else format(self.value, self.number_format)
+        return self.text or number
 
     @property
     def shown_interval(self) -> str:
-        return span(self.interval) if self.interval and not self.text else ""
+        ends = () if self.text else self.interval or ()
+        return " to ".join(format(end, self.number_format) for end in ends)
 
 
 @dataclass(frozen=True)
@@ -85,6 +105,24 @@ class RateChart(Figure):
     reference: tuple[float, str] | None = None
     """A value to compare the rates with, and its name."""
     ticks: Sequence[str] = ("0%", "25%", "50%", "75%", "100%")
+    limits: tuple[float, float] = (0, 1)
+    """The values at the two ends of the axis."""
+
+    def position(self, value: float) -> float:
+        """How far along the axis a value is, from 0 to 1."""
+        low, high = self.limits
+        return min(max((value - low) / (high - low), 0), 1)
+
+    def rescaled(self, number_format: str = ".0f") -> "RateChart":
+        """The chart for values that are not rates, such as ratings, on an axis that holds them."""
+        values = [v for r in self.rows for v in (r.value, *(r.interval or ())) if v is not None]
+        ticks = round_ticks([*values, *(self.reference or ())[:1]])
+        return replace(
+            self,
+            rows=[replace(row, number_format=number_format) for row in self.rows],
+            ticks=[f"{tick:g}" for tick in ticks],
+            limits=(ticks[0], ticks[-1]),
+        )
 
     def as_table(self) -> Table:
         with_intervals = any(row.interval for row in self.rows)
@@ -98,6 +136,59 @@ class RateChart(Figure):
         rows = [cells(row) for row in self.rows]
         header = [title for title, _ in rows[0]] if rows else self.titles
         return Table(header, [[cell for _, cell in row] for row in rows])
+
+
+def round_ticks(values: Iterable[float], least_step: float = 1e-6) -> list[float]:
+    """Five evenly spaced round numbers, whose range holds every finite value."""
+    finite = [value for value in values if math.isfinite(value)] or [0]
+    low, high = min(finite), max(finite)
+    unit = 10.0 ** math.floor(math.log10(max((high - low) / 4 or 1, least_step)))
+    steps = (unit * size for size in (1, 2, 3, 5, 10, 20, 30))
+    step = next(s for s in steps if (math.floor(low / s) + 4) * s >= high)
+    return [(math.floor(low / step) + i) * step for i in range(5)]
+
+
+@dataclass(frozen=True)
+class Grid(Figure):
+    """Head to head: how often each row beats each column."""
+
+    title: str
+    """What the rows and columns are: "system"."""
+    names: Sequence[str]
+    cells: Mapping[tuple[str, str], tuple[float, int]]
+    """By row and column, a win rate and its number of pairs. Two that never met have none."""
+
+    def as_table(self) -> Table:
+        def cell(row: str, column: str) -> str:
+            rate, count = self.cells.get((row, column), (None, 0))
+            return MISSING if rate is None else f"{percent(rate)} of {count:,}"
+
+        rows = [[row, *(cell(row, column) for column in self.names)] for row in self.names]
+        return Table([self.title, *self.names], rows)
+
+
+@dataclass(frozen=True)
+class LineChart(Figure):
+    """Counts at each step of a setting, such as false alarms and misses at each threshold."""
+
+    x_title: str
+    steps: Sequence[str]
+    """They are drawn evenly spaced."""
+    series: Mapping[str, Sequence[int]]
+    """Up to three."""
+    marks: Mapping[int, str] = field(default_factory=dict)
+    """The steps to point out, by their index: {5: "now", 7: "suggested"}."""
+
+    @property
+    def y_ticks(self) -> list[float]:
+        return round_ticks([0, *(n for counts in self.series.values() for n in counts)], 1)
+
+    def as_table(self) -> Table:
+        rows = [
+            [f"{step} ({self.marks[i]})" if i in self.marks else step, *(f"{n:,}" for n in counts)]
+            for i, (step, *counts) in enumerate(zip(self.steps, *self.series.values(), strict=True))
+        ]
+        return Table([self.x_title, *self.series], rows, main_rows=list(self.marks))
 
 
 @dataclass(frozen=True)
@@ -161,6 +252,12 @@ class Section:
     wide: bool = False
     appendix: bool = False
     """True for reference material, which comes last and may be folded away."""
+    after_listing: bool = False
+    """True for a check on the answer, which the page puts below its list of items."""
+
+    def page_only(self) -> "Section":
+        """The section, left out of the terminal and Markdown."""
+        return replace(self, blocks=[replace(block, detail=True) for block in self.blocks])
 
 
 @dataclass(frozen=True)
@@ -217,6 +314,10 @@ class Report:
     gate_failed: bool = False
     """True where the run broke a limit that the user set, which makes the exit status 3."""
     title: Sequence[str] = ()
+    glossary: Mapping[str, str] = field(default_factory=dict)
+    """Each term's meaning. The page lists them, and explains a term where it is used."""
+    command: str = ""
+    """The shell command that made the run. The page adds `labels=` to it after a review."""
 
     def key_facts(self) -> Facts:
         """The key figures, for a format that has only text."""

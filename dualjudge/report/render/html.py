@@ -5,6 +5,7 @@ import hashlib
 from itertools import chain
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
@@ -32,6 +33,7 @@ _jinja = Environment(
     lstrip_blocks=True,
 )
 _jinja.filters["at"] = lambda share: f"{100 * share:.2f}%"
+_jinja.filters["quoted"] = lambda text: quote(well_formed(text))
 _jinja.filters["kind"] = lambda block: type(block).__name__
 
 
