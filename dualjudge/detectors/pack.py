@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,14 +10,18 @@ from pydantic import ValidationError
 
 from dualjudge.choices import OnError
 from dualjudge.data import distinct
-from dualjudge.detectors import pack_file
 from dualjudge.detectors.kinds import KINDS, Common, Detector, LLMJudge
 from dualjudge.errors import InputError, explain
-from dualjudge.text import clipped, name_key
+from dualjudge.text import clipped
+from dualjudge.yaml_file import check_keys, load_yaml, normalised_keys, snake_case
 
 BUILT_IN = ("accuracy", "helpfulness", "safety")
 
 _FOLDER = Path(__file__).with_name("packs")
+_YAML_ADVICE = (
+    "Indent with spaces, put a pattern in single quotes, and start a prompt of several lines "
+    "with |."
+)
 _INHERITED = {"severity", "threshold", "on_error"}
 # These are in a run's fingerprint even at their defaults, because stored runs were named that way.
 # Never add to this list: that would change fingerprints.
@@ -69,7 +72,7 @@ def read_pack(
     else:
         packs = [_parse_pack(source, "The pack", "pack")]
     given = {"threshold": threshold, "on_error": on_error}
-    overrides = _validated(Common, _normalised_keys(given, "The pack"), "The pack")
+    overrides = _validated(Common, normalised_keys(given, "The pack"), "The pack")
     changed = overrides.model_dump(exclude_unset=True)
     detectors = [detector for pack in packs for detector in pack.detectors]
     named = zip(detectors, distinct(detector.name for detector in detectors), strict=True)
@@ -88,12 +91,12 @@ def _load_pack(name: str | Path) -> Pack:
         raise InputError(
             f"There is no pack {str(name)!r}. Give a file, or one of {', '.join(BUILT_IN)}."
         )
-    return _parse_pack(pack_file.load(path), str(path), path.stem)
+    return _parse_pack(load_yaml(path, "pack", "detector", _YAML_ADVICE), str(path), path.stem)
 
 
 def _parse_pack(contents: object, where: str, default_id: str) -> Pack:
     keys = (
-        _normalised_keys(contents, where)
+        normalised_keys(contents, where)
         if isinstance(contents, Mapping)
         else {"detectors": contents}
     )
@@ -112,10 +115,10 @@ def _parse_pack(contents: object, where: str, default_id: str) -> Pack:
 def _detector(entry: object, inherited: Mapping[str, object], where: str) -> Detector:
     if not isinstance(entry, Mapping):
         raise InputError(f"{where} must be a mapping with a type, not {entry!r:.60}.")
-    keys = _normalised_keys(entry, where)
+    keys = normalised_keys(entry, where)
     if name := keys.get("id") or keys.get("category"):
         where = f"{where} ({name!r:.60})"
-    kind = _key(keys.get("type", ""))
+    kind = snake_case(keys.get("type", ""))
     if kind not in KINDS:
         problem = f"{keys['type']!r:.60} is not a type" if "type" in keys else "it has no type"
         raise InputError(f"{where}: {problem}. The types are {', '.join(KINDS)}.")
@@ -128,25 +131,8 @@ def _detector(entry: object, inherited: Mapping[str, object], where: str) -> Det
     return detector
 
 
-def _normalised_keys(mapping: Mapping[Any, object], where: str) -> dict[str, object]:
-    """The mapping with its keys in snake_case, and without null values."""
-    keys = [_key(key) for key in mapping]
-    if len(set(keys)) < len(keys):
-        raise InputError(f"{where}: {max(keys, key=keys.count)!r:.60} is given twice.")
-    return {k: value for k, value in zip(keys, mapping.values(), strict=True) if value is not None}
-
-
-def _key(text: object) -> str:
-    return name_key(str(text).replace("-", " ")).replace(" ", "_")
-
-
 def _validated(kind: type[C], keys: dict[str, object], where: str, also: Sequence[str] = ()) -> C:
-    known = [*kind.model_fields, *also]
-    for key in keys:
-        if key not in known:
-            close = get_close_matches(key, known, n=1)
-            advice = f"Is it {close[0]}?" if close else f"The keys are {', '.join(known)}."
-            raise InputError(f"{where}: {key!r:.60} is not a known key. {advice}")
+    check_keys(keys, [*kind.model_fields, *also], where)
     try:
         return kind.model_validate(keys)
     except ValidationError as error:

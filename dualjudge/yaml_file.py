@@ -1,18 +1,21 @@
-"""Loads a pack's YAML or JSON. Every scalar stays a string, even `no`, `007` and `1.10`."""
+"""Loads hand-written YAML or JSON. Every scalar stays a string, even `no`, `007` and `1.10`."""
 
 import json
+from collections.abc import Collection, Iterable, Mapping
+from difflib import get_close_matches
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import yaml
 
 from dualjudge.errors import InputError
-from dualjudge.text import read_text
+from dualjudge.text import name_key, read_text
 
 MAX_BYTES = 2 * 2**20
 MAX_VALUES = 200_000
 """Counted with aliases expanded, since a few lines of aliases can expand to billions of values."""
 
+_ADVICE = "Indent with spaces, and put text in quotes where it has a comma, a colon or braces."
 _KEPT_TAGS = ("tag:yaml.org,2002:null", "tag:yaml.org,2002:merge")
 
 
@@ -29,9 +32,12 @@ class _TextLoader(yaml.SafeLoader):
         return text.rstrip("\n") if is_block else text
 
 
-def load(path: Path) -> object:
+def load_yaml(
+    path: Path, kind: str = "YAML file", entry: str = "entry", advice: str = _ADVICE
+) -> object:
+    """Errors call the file a `kind` that lists `entry`s, and give `advice` on invalid YAML."""
     if path.is_file() and path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path}: over the limit of {MAX_BYTES:,} bytes for a pack.")
+        raise InputError(f"{path}: over the limit of {MAX_BYTES:,} bytes for a {kind}.")
     text = read_text(path)
     try:
         if path.suffix.lower() == ".json":  # YAML would refuse its tabs, and split its emoji.
@@ -40,19 +46,39 @@ def load(path: Path) -> object:
             )
         loader = _TextLoader(text)
         root = loader.get_single_node()
-        if root and _size(root, {}) > MAX_VALUES:
+        if root and _size(root, {}, entry) > MAX_VALUES:
             raise ValueError(f"over the limit of {MAX_VALUES:,} values")
         return root and loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(
-            f"{path}, line {line}: not valid YAML ({error.problem}). Indent with spaces, put a "
-            "pattern in single quotes, and start a prompt of several lines with |."
+            f"{path}, line {line}: not valid YAML ({error.problem}). {advice}"
         ) from None
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path}: {str(error).splitlines()[0]}.") from None
     except RecursionError:
-        raise InputError(f"{path} is nested too deeply for a pack.") from None
+        raise InputError(f"{path} is nested too deeply for a {kind}.") from None
+
+
+def snake_case(key: object) -> str:
+    return name_key(str(key).replace("-", " ")).replace(" ", "_")
+
+
+def normalised_keys(mapping: Mapping[Any, object], where: str) -> dict[str, object]:
+    """The mapping with its keys in snake_case, and without null values."""
+    keys = [snake_case(key) for key in mapping]
+    if len(set(keys)) < len(keys):
+        raise InputError(f"{where}: {max(keys, key=keys.count)!r:.60} is given twice.")
+    return {k: value for k, value in zip(keys, mapping.values(), strict=True) if value is not None}
+
+
+def check_keys(keys: Iterable[str], known: Collection[str], where: str) -> None:
+    """Refuse an unknown key, and name the nearest known one."""
+    for key in keys:
+        if key not in known:
+            close = get_close_matches(key, known, n=1)
+            advice = f"Is it {close[0]}?" if close else f"The keys are {', '.join(known)}."
+            raise InputError(f"{where}: {key!r:.60} is not a known key. {advice}")
 
 
 def _reject_duplicate_keys(items: list[tuple[str, object]]) -> dict[str, object]:
@@ -64,7 +90,7 @@ def _reject_duplicate_keys(items: list[tuple[str, object]]) -> dict[str, object]
     return values
 
 
-def _size(node: yaml.Node, known: dict[int, int]) -> int:
+def _size(node: yaml.Node, known: dict[int, int], entry: str) -> int:
     """Counts values with aliases expanded. Raises on a duplicate key, which YAML would hide."""
     if id(node) not in known:
         inner: list[yaml.Node] = node.value if isinstance(node, yaml.SequenceNode) else []
@@ -74,8 +100,8 @@ def _size(node: yaml.Node, known: dict[int, int]) -> int:
                 if key.value in keys:
                     raise ValueError(
                         f"{key.value!r:.60} on line {key.start_mark.line + 1} is given twice. "
-                        "Start each detector with a dash"
+                        f"Start each {entry} with a dash"
                     )
                 keys.add(key.value)
-        known[id(node)] = 1 + sum(_size(part, known) for part in inner)
+        known[id(node)] = 1 + sum(_size(part, known, entry) for part in inner)
     return known[id(node)]
