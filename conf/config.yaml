@@ -20,6 +20,7 @@ cache: true  # Or false, or files: one for each reply, which is safe on a networ
 max_cost: null  # US dollars for the whole run, its earlier commands included.
 estimate: false  # True makes no call, and prints what the command would cost. For any task.
 prompts: null  # A folder of templates, which replace the built-in ones by file name.
+python_path: null  # A folder with your own modules. With a settings file, it is that file's folder.
 reason_language: null  # The language of the judge's reasons, as in German.
 labels: null  # A labels.csv from a run's page, or a [list] of them. It needs no call.
 

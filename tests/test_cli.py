@@ -74,7 +74,7 @@ def test_an_awkward_file_name_is_shown_with_the_quoting_that_works(run, name):
     data = data_file(rows(1), name)
     refused = run(*data)
     assert refused.status == 1
-    (quoted,) = shlex.split(refused.err[refused.err.index("'data.path=") :])
+    (quoted,) = shlex.split(refused.err[refused.err.rindex("'data.path=") :])
     assert run(data[0], quoted).status == 0
 
 

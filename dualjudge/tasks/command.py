@@ -16,7 +16,7 @@ from dualjudge.runs.plan import Command
 from dualjudge.tasks.settings import GROUPS, Settings
 from dualjudge.text import flattened
 
-_ALWAYS_READ = ("task", "project", "output_dir", "estimate")
+_ALWAYS_READ = ("task", "project", "output_dir", "estimate", "python_path")
 
 
 def typed_keys() -> list[str]:

@@ -22,7 +22,7 @@ from dualjudge.runs.shards import whole_folder
 from dualjudge.runs.stored import StoredRun
 from dualjudge.tasks.command import compose_again
 from dualjudge.tasks.job import JobTask
-from dualjudge.tasks.settings import build, resolved
+from dualjudge.tasks.settings import Settings, build, resolved
 from dualjudge.tasks.setup import Setup
 from dualjudge.text import digest
 
@@ -75,6 +75,7 @@ def _build(
     path = shard.settings.get("data", {}).get("path")
     if path and "path" in cfg.data and HIDDEN not in path:
         cfg.data.path = path
+    Settings.of(resolved(cfg)).extend_import_path()
     task = build(cfg, "task", JobTask)
     cfg.update({key: None for key in task.only_for_calls if key in cfg})
     setup = Setup(cfg, task.name, task.reads, "merge")

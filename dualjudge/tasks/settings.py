@@ -1,6 +1,7 @@
 """From Hydra's config to typed objects, with one plain message for whatever is wrong in it."""
 
 import re
+import sys
 from collections.abc import Mapping
 from copy import deepcopy
 from pathlib import Path
@@ -34,11 +35,18 @@ GROUPS = ("task", "provider", "data", "scale", "mode", "method", "aggregator", "
 # A user's YAML file may inherit these keys from a built-in one, for a class that doesn't take them.
 _PASSED_ONLY_IF_SET = {"data": ("labels",)}
 
+# The other keys under `compare` are read by task=compare alone.
+_READERS_OF_COMPARE = {
+    "systems": ("compare", "grade"),
+    "baseline": ("compare", "rank", "grade", "judge"),
+    "gate": ("compare", "rank", "grade", "judge"),
+}
+
 
 class CompareSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
     """The keys under `compare`."""
 
-    main_key: ClassVar = "systems"
+    main_keys: ClassVar = ("systems",)
 
     systems: Annotated[list[UserPath], ONE_OR_MORE, Field(min_length=1)] | None = None
     baseline: str | None = None
@@ -50,7 +58,7 @@ class CompareSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_
 class GradeSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
     """The keys under `grade`."""
 
-    main_key: ClassVar = "rubric"
+    main_keys: ClassVar = ("rubric", "min_score")
 
     rubric: str | None = None
     threshold: Annotated[float, Field(le=1, strict=True, allow_inf_nan=False)] = 0.5
@@ -62,7 +70,7 @@ class GradeSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_st
 class DetectSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
     """The keys under `detect`."""
 
-    main_key: ClassVar = "pack"
+    main_keys: ClassVar = ("pack",)
 
     pack: Annotated[list[str], ONE_OR_MORE, Field(min_length=1)] | None = None
     threshold: Threshold | None = None
@@ -76,7 +84,7 @@ class DetectSettings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_s
 class CalibrateSettings(BaseModel, frozen=True, extra="forbid"):
     """The keys under `calibrate`."""
 
-    main_key: ClassVar = "judges"
+    main_keys: ClassVar = ("judges",)
 
     judges: Annotated[list[UserPath], ONE_OR_MORE] | None = None
     max_labels: Annotated[StrictInt, Field(ge=MIN_LABELS)] | None = None
@@ -106,6 +114,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=Tru
     cache: bool | Literal["files"] = True
     max_cost: Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)] | None = None
     prompts: UserPath | None = None
+    python_path: UserPath | None = None
     reason_language: str | None = None
     labels: Annotated[list[UserPath], ONE_OR_MORE, Field(min_length=1)] | None = None
     estimate: bool = False
@@ -128,12 +137,29 @@ class Settings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=Tru
 
     def implied_tasks(self) -> dict[str, str]:
         """The tasks whose main key is set, as in {"detect": "detect.pack"}."""
-        keys = {task: getattr(node, "main_key", None) for task, node in self}
-        return {
-            task: f"{task}.{key}"
-            for task, key in keys.items()
-            if key and getattr(getattr(self, task), key)
-        }
+        implied: dict[str, str] = {}
+        for task, node in self:
+            for key in getattr(node, "main_keys", ()):
+                if getattr(node, key) not in (None, []):
+                    implied.setdefault(task, f"{task}.{key}")
+        return implied
+
+    def refuse_keys_of_other_tasks(self, task: str | None) -> None:
+        """Several tasks read a part of `compare`. A gate that none applied would pass unnoticed."""
+        if task == "estimate":
+            task = next(iter(self.implied_tasks()), "judge")
+        if task not in ("judge", "rank", "grade", "criteria", "detect", "calibrate"):
+            return
+        for key in self.compare.model_dump(exclude_defaults=True):
+            readers = _READERS_OF_COMPARE.get(key, ("compare",))
+            if task not in readers:
+                choices = " or ".join(f"task={reader}" for reader in readers)
+                raise InputError(f"compare.{key} goes with {choices}. Add that too.")
+
+    def extend_import_path(self) -> None:
+        """The folder goes last, so that none of its files can hide a library."""
+        if self.python_path and (folder := str(self.python_path.resolve())) not in sys.path:
+            sys.path.append(folder)
 
     @property
     def cache_path(self) -> Path | None:

@@ -4,8 +4,6 @@ import atexit
 import gc
 import io
 import os
-import re
-import shlex
 import sys
 import traceback
 from contextlib import suppress
@@ -14,27 +12,21 @@ from uuid import uuid4
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.errors import (
-    ConfigCompositionException,
-    HydraException,
-    MissingConfigException,
-    OverrideParseException,
-)
+from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from dualjudge.cli.arguments import Arguments
+from dualjudge.cli.catalog import CONF
+from dualjudge.cli.messages import plain_message, print_error
 from dualjudge.process import closed_pipes_ignored, sigterm_as_interrupt
+
+__all__ = ["BAD_INPUT", "CONF", "INCOMPLETE", "OVER_LIMIT", "main"]
 
 BAD_INPUT = 1
 INCOMPLETE = 2
 OVER_LIMIT = 3
-
-_PACKAGE = Path(__file__).resolve().parent
-# A wheel carries conf/ inside the package. In a checkout it lies beside it.
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
-
-_SECRET = re.compile(r"^[^=]*(?i:api_?key)=|api_key_env=(?![A-Z0-9_,]*$)|://[^/\s]*:(?!\d+/)\S*@")
 
 OmegaConf.register_new_resolver("user_path", lambda p: str(Path(str(p)).expanduser()), replace=True)
 
@@ -59,19 +51,18 @@ def main() -> None:
 
 
 def _main() -> None:
-    if any(map(_SECRET.search, sys.argv[1:])):
-        _print_error(
-            "A key or password on the command line would be saved with the run. Put it in a "
-            "variable. Give provider.api_key_env its name, or any other setting '${oc.env:NAME}'."
-        )
+    try:
+        arguments = Arguments.of(sys.argv[1:])
+    except ValueError as error:
+        print_error(str(error))
         sys.exit(BAD_INPUT)
-    # Hydra takes -m only before all the settings, or after them.
-    sys.argv[1:] = sorted(sys.argv[1:], key=lambda argument: argument not in ("-m", "--multirun"))
+    # Hydra takes flags only before all the settings, or after them.
+    sys.argv[1:] = [*arguments.overrides, *arguments.flags]
     if asked := {"-h", "--help"} & set(sys.argv):  # Hydra's own help takes twice as long.
         print(_help())
         given = [argument for argument in sys.argv[1:] if argument not in asked]
         sweep = {"-m", "--multirun"} & set(given)  # A sweep has no single config to show.
-        sys.argv[1:] = ["--cfg=job", *(() if sweep else given)]
+        sys.argv[1:] = [*(() if sweep else given), "--cfg=job"]
     sweep_id = uuid4().hex
 
     def job(cfg: DictConfig) -> None:
@@ -90,7 +81,7 @@ def _main() -> None:
     except SystemExit as exit_:  # argparse ends with 2 on an unknown flag.
         sys.exit(BAD_INPUT if exit_.code else 0)
     except (HydraException, OmegaConfBaseException, OSError, ValueError) as error:
-        _print_error(_plain_message(error))
+        print_error(plain_message(error, arguments.places))
         sys.exit(BAD_INPUT)
 
 
@@ -118,6 +109,8 @@ def _run_task(cfg: DictConfig) -> int:
 
     try:
         settings = Settings.of(resolved(cfg))
+        settings.refuse_keys_of_other_tasks(HydraConfig.get().runtime.choices.get("task"))
+        settings.extend_import_path()
         task = build(cfg, "task", Task)
         if not settings.estimate:
             outcome = task.run(cfg)
@@ -126,10 +119,10 @@ def _run_task(cfg: DictConfig) -> int:
         else:
             raise InputError("This task makes no call, so leave out estimate=true.")
     except InputError as error:
-        _print_error(str(error))
+        print_error(str(error))
         return BAD_INPUT
     except OSError as error:
-        _print_error(f"{error}. Once that is fixed, the same command resumes the run.")
+        print_error(f"{error}. Once that is fixed, the same command resumes the run.")
         return INCOMPLETE
     except Exception:  # A bug, here or in a user's own class.
         traceback.print_exc()
@@ -146,45 +139,3 @@ def _help() -> str:
         if group.is_dir()
     )
     return (CONF / "help.txt").read_text("utf-8").format(groups="\n".join(groups))
-
-
-def _plain_message(error: Exception) -> str:
-    """Hydra's error in one line, with advice for a user of this program."""
-    text = str(error).strip()
-    if isinstance(error, OverrideParseException):
-        key, equals, value = error.override.partition("=")
-        if not equals:
-            return f"Can't read {key!r}. A setting is written as key=value."
-        quoted = shlex.quote(f'{key}="{value}"')
-        return f"The value of {key} needs inner quotes. Write it as {quoted}"
-    if isinstance(error, MissingConfigException) and error.options:
-        group, _, option = (error.missing_cfg_file or "").partition("/")
-        return f"There is no {group}={option}. The options are {', '.join(error.options)}."
-    if isinstance(error, ConfigCompositionException):
-        if unknown := re.match(r"Could not override '(.+?)'", text):
-            return _unknown_setting(unknown[1])
-        if listed := re.match(r"Ambiguous value for argument '(.+?)=(.*)'", text):
-            quoted = shlex.quote(f'{listed[1]}="{listed[2]}"')
-            return f"{listed[1]} has several values. Add -m to sweep them, or write {quoted}"
-    if text.startswith("Config group override"):
-        return (
-            "A group takes an option's name, as in scale=1-5 or tracking=none. --help lists them."
-        )
-    return " ".join(text.split())
-
-
-def _unknown_setting(key: str) -> str:
-    group, _, name = key.partition(".")
-    options = [
-        f"{group}={path.stem}"
-        for path in sorted(CONF.glob("*/*.yaml"))
-        if path.parent.name == group and name in list(OmegaConf.load(path))
-    ]
-    if options:
-        return f"{key} goes with {' or '.join(options)}. Add that too."
-    return f"There is no setting {key}. --help lists them."
-
-
-def _print_error(message: str) -> None:
-    printable = "".join(c if c.isprintable() else " " for c in message)
-    print(f"Error: {printable}", file=sys.stderr)
