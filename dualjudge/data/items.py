@@ -66,6 +66,8 @@ class Pair:
     system_a: str | None = None
     """The name of the model or prompt that wrote `response_a`. The judge never sees it."""
     system_b: str | None = None
+    correction: Winner | None = None
+    """A winner that a person picked after seeing the verdict. It never measures accuracy."""
 
     def __post_init__(self) -> None:
         for name in ("question", "response_a", "response_b"):

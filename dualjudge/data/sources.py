@@ -12,6 +12,7 @@ from pydantic.dataclasses import dataclass
 from dualjudge.arguments import CHECKED, UserPath, attributes
 from dualjudge.data.hub import hub_rows
 from dualjudge.data.items import Item, Pair, Response
+from dualjudge.data.labels_file import with_correction
 from dualjudge.data.lazy_lists import disk_list
 from dualjudge.data.readers import read_rows
 from dualjudge.data.readers.rows import Row
@@ -96,7 +97,7 @@ class Source:
         """
         self._read_summary = Summary("pair")
         pairs = to_pairs(self.rows(), self.columns, seed, self._label_map, self._read_summary)
-        return disk_list(map(self._adjusted, pairs), spill_to)
+        return disk_list(map(self._adjusted, map(with_correction, pairs)), spill_to)
 
     def responses(self, spill_to: Path | None = None) -> Sequence[Response]:
         """Every row as a single response, for detectors."""

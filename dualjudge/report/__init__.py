@@ -2,8 +2,11 @@
 
 from dualjudge.report.blocks import (
     Facts,
+    Grid,
     Histogram,
     KeyFigure,
+    LineChart,
+    Link,
     Notice,
     RateChart,
     RateRow,
@@ -19,8 +22,11 @@ from dualjudge.report.render.terminal import Terminal
 
 __all__ = [
     "Facts",
+    "Grid",
     "Histogram",
     "KeyFigure",
+    "LineChart",
+    "Link",
     "Listing",
     "Notice",
     "Progress",

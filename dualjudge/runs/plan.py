@@ -40,6 +40,8 @@ class RunPlan:
     cache: Path | None = None
     max_cost: float | None = None
     command: Command | None = None
+    typed_command: str = ""
+    """The command as the user would type it again, with no secret and no `labels`."""
     how_read: str = ""
     """One line on how the data was read."""
     warnings: Sequence[str] = ()

@@ -130,7 +130,8 @@ class Run:
             )
         elif not complete:
             notices.append(Notice(if_incomplete, "advice"))
-        return replace(report, title=plan.title, sections=sections, notices=notices)
+        details: dict[str, Any] = {"title": plan.title, "command": plan.typed_command}
+        return replace(report, sections=sections, notices=notices, **details)
 
     def _write(self, report: Report) -> None:
         plan, folder = self.plan, self.folder

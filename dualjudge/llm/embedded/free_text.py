@@ -8,7 +8,7 @@ import numpy as np
 from dualjudge.llm.embedded.engine import Context, Engine
 from dualjudge.llm.embedded.model import Model
 from dualjudge.llm.embedded.prefixes import split_shared
-from dualjudge.llm.provider import Reply
+from dualjudge.llm.provider import Reply, Request
 
 _TOKENS_PER_WORD = 4  # An upper bound, which ends a text that has no spaces.
 _ANSWER_WORDS = 80
@@ -17,23 +17,25 @@ _SENTENCE_END = r"\S\s*\n|\w\w[.!?]$"
 _ROOM_FOR_THE_SCORE = 16  # Tokens.
 
 
-async def write_answer(engine: Engine, prompt: str) -> Reply:
-    """The reply to a prompt that asks for no format."""
-    model = engine.model
-    tokens = model.encode_chat(prompt)
-    model.check_fits(len(tokens), _ANSWER_WORDS * _TOKENS_PER_WORD)
+async def write_answer(engine: Engine, request: Request, max_tokens: int | None) -> Reply:
+    """The reply to a prompt that asks for no format. With no `max_tokens`, it is kept short."""
+    model, most = engine.model, max_tokens or _ANSWER_WORDS * _TOKENS_PER_WORD
+    tokens = model.encode_chat(request.prompt, request.system)
+    model.check_fits(len(tokens), most)
     async with engine.open(tokens) as context:
-        text, length = await _write_words(model, context, _ANSWER_WORDS)
-    return Reply(text, input_tokens=len(tokens), output_tokens=length, cost=0.0)
+        text, length = await _write_words(model, context, max_tokens or _ANSWER_WORDS, None, most)
+    cut_off = length == max_tokens
+    return Reply(text, cut_off, input_tokens=len(tokens), output_tokens=length, cost=0.0)
 
 
 async def _write_words(
-    model: Model, context: Context, max_words: int, end: str | None = None
+    model: Model, context: Context, max_words: int, end: str | None, max_tokens: int = 0
 ) -> tuple[str, int]:
     """Decode greedily, up to `max_words` or a match of `end`. Returns text and token count."""
     tokens: list[int] = []
     text = ""
-    while len(tokens) < max_words * _TOKENS_PER_WORD and not (end and re.search(end, text)):
+    most = max_tokens or max_words * _TOKENS_PER_WORD
+    while len(tokens) < most and not (end and re.search(end, text)):
         token = int((await context.log_probs()).argmax())
         longer = model.vocabulary.decode_bytes([*tokens, token]).decode(errors="ignore")
         if model.vocabulary.is_special_token(token):

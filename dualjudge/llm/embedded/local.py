@@ -32,6 +32,7 @@ class Local(Provider):
     _identity_fields: ClassVar[IdentityFields] = IdentityFields(
         included=("model", "dtype", "reason_words", "max_criteria"),
         excluded=("device", "concurrency", "batch_tokens", "reuse_tokens"),
+        included_if_changed={"max_tokens": None},
     )
 
     model: Annotated[str, StringConstraints(min_length=1)] = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -47,6 +48,8 @@ class Local(Provider):
     """The most tokens that those replies and their prompts may hold in memory."""
     reuse_tokens: Annotated[int, Field(ge=0)] = 8192
     """The most tokens of recent prompts that are cached, for prompts with the same prefix."""
+    max_tokens: Annotated[int, Field(ge=1)] | None = None
+    """Where a plain answer is cut off. It is for a system that answers, and not for the judge."""
 
     def __post_init__(self) -> None:
         self._engine: Engine | None = None
@@ -86,7 +89,7 @@ class Local(Provider):
         from dualjudge.llm.embedded.grammar import Grammar
 
         if request.schema is None:
-            return await write_answer(engine, request.prompt)
+            return await write_answer(engine, request, self.max_tokens)
         if request.schema == SCORE:
             return await write_score(engine, request.prompt, self.reason_words)
         grammar = Grammar(request.schema, self.reason_words, self.max_criteria)

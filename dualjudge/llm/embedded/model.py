@@ -35,17 +35,20 @@ class Model:
         added = tokenizer.added_tokens_decoder.values()
         self._control = re.compile("|".join(re.escape(t.content) for t in added if t.special))
 
-    def encode_chat(self, prompt: str) -> list[int]:
+    def encode_chat(self, prompt: str, system: str | None = None) -> list[int]:
         """The tokens of `prompt` as a user's turn, up to where the model's own turn begins."""
-        # A zero-width space keeps a quoted "<|im_end|>" from ending the turn.
-        escaped = self._control.sub(lambda m: m[0] and f"{m[0][0]}\u200b{m[0][1:]}", prompt)
+        said = [("system", system), ("user", prompt)] if system else [("user", prompt)]
         chat = self._tokenizer.apply_chat_template(
-            [{"role": "user", "content": escaped}],
+            [{"role": role, "content": self._escaped(text)} for role, text in said],
             add_generation_prompt=True,
             enable_thinking=False,
             tokenize=False,
         )
         return list(self._tokenizer.encode(chat, add_special_tokens=False))
+
+    def _escaped(self, text: str) -> str:
+        """A zero-width space keeps a quoted "<|im_end|>" from ending the turn."""
+        return self._control.sub(lambda m: m[0] and f"{m[0][0]}\u200b{m[0][1:]}", text)
 
     def check_fits(self, prompt_tokens: int, reply_tokens: int) -> None:
         if self.context_length and prompt_tokens + reply_tokens >= self.context_length:
