@@ -7,6 +7,7 @@ from typing import get_args
 
 from dualjudge.analysis.bias import Bias, bias_of
 from dualjudge.analysis.consistency import Consistency, consistency_by_question
+from dualjudge.analysis.failures import by_cause
 from dualjudge.analysis.intervals import (
     Interval,
     Question,
@@ -64,6 +65,8 @@ class Figures:
     undecided_by_failures: tuple[str, ...] = field(default=(), kw_only=True)
     """Which of `against_chance` and `a_against_b` are "can't tell" only because the pairs that
     failed or were not reached could overturn them."""
+    picked: int = field(default=0, kw_only=True)
+    """How many of the `wins` are a person's corrections, and not the arm's own verdicts."""
 
 
 @dataclass(frozen=True)
@@ -151,7 +154,7 @@ def summary_from(
         {name: difference for name, difference in differences.items() if difference},
         _fuzzy_against_crisp(figures, scored),
         consistency_by_question((record.question, record.weighing) for record in scored),
-        dict(Counter(record.error for record in judged if record.error).most_common()),
+        by_cause(Counter(record.error for record in judged if record.error)),
         identical=sum(record.identical for record in scored),
     )
 
@@ -162,7 +165,7 @@ def _join(
     """Summaries of the records, and of the pairs that have none. Each input is read once.
 
     A pair also supplies what an older record does not say: its question, and whether its responses
-    are identical.
+    are identical. No record holds a correction.
     """
     judged, places = list[RecordSummary](), defaultdict[str, list[int]](list)
     for record in records:
@@ -179,6 +182,8 @@ def _join(
             judged[place] = replace(judged[place], question=pair.question_hash)
         if has_identical_responses(pair):
             judged[place] = replace(judged[place], identical=True)
+        if pair.correction:
+            judged[place] = replace(judged[place], correction=pair.correction)
     # A caller's own records need not carry the pairs' ids, and then they only count as reached.
     return judged, unmatched[: max(0, total - len(judged))]
 
@@ -190,15 +195,12 @@ def _figures(arm: str, records: Sequence[RecordSummary], votes: bool) -> Figures
     accuracy = rate_by_question((question, was) for question, was in right if was is not None)
     chance = _chance([record for record in scored if record.label])
     vote = rate_by_question((r.question, _wins_vote(arm, r)) for r in labelled) if votes else None
+    winners = [(record.question, record.counted_winner(arm)) for record in records]
     wins = {
-        winner: rate_by_question((r.question, r.winners[arm] == winner) for r in scored)
+        winner: rate_by_question((question, won == winner) for question, won in winners if won)
         for winner in get_args(Winner)
     }
-    a_wins = [
-        (record.question, record.winners[arm] == "A" if arm in record.winners else None)
-        for record in records
-        if record.winners.get(arm) != "tie"
-    ]
+    a_wins = [(question, won == "A" if won else None) for question, won in winners if won != "tie"]
     against_chance, chance_undecided = _standing(right, chance, _chance(labelled))
     a_against_b, sides_undecided = _standing(a_wins, 0.5, 0.5)
     undecided = {"against_chance": chance_undecided, "a_against_b": sides_undecided}
@@ -220,6 +222,7 @@ def _figures(arm: str, records: Sequence[RecordSummary], votes: bool) -> Figures
         questions=wins["A"].questions if wins["A"] else 0,
         labelled_questions=accuracy.questions if accuracy else 0,
         undecided_by_failures=tuple(name for name, is_so in undecided.items() if is_so),
+        picked=sum(bool(record.correction) for record in records),
     )
 
 

@@ -34,6 +34,8 @@ class RecordSummary:
     question: Question = None
     identical: bool = False
     """The two responses are the same text."""
+    correction: Winner | None = None
+    """A picked label. It replaces every arm's winner in the win rates, and nowhere else."""
 
     @classmethod
     def of(cls, record: Record) -> "RecordSummary":
@@ -71,6 +73,10 @@ class RecordSummary:
             None,
             pair.question_hash,
         )
+
+    def counted_winner(self, arm: str) -> Winner | None:
+        """The winner that the win rates count."""
+        return self.correction or self.winners.get(arm)
 
     def is_right(self, arm: str) -> bool | None:
         """Whether the arm's winner is the label. None where the arm has no verdict."""

@@ -1,19 +1,27 @@
 """The report of any run that judges pairs, which `task=judge` and `task=compare` share."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dualjudge.analysis import Counts, summarise
+from dualjudge.analysis.review import LabelledRecords, labels_of, review_of
 from dualjudge.choices import Gate
 from dualjudge.data import Pair, Winner
-from dualjudge.data.labels_file import LabelsFile, read_labels_files, refuse_unrelated, winner_label
+from dualjudge.data.labels_file import (
+    LabelsFile,
+    label_warnings,
+    read_labels_files,
+    refuse_unrelated,
+    winner_label,
+)
 from dualjudge.errors import InputError
 from dualjudge.jobs import rubric_files
 from dualjudge.judging import Evaluator, Record
-from dualjudge.report import Report, Section
+from dualjudge.report import Notice, Report, Section
 from dualjudge.report.judge import judge_report
 from dualjudge.report.pair_listing import JudgedPairListing
+from dualjudge.report.review import Reviewed
 from dualjudge.runs import Records, RunFolder
 
 
@@ -69,18 +77,24 @@ def pair_report(
     sections: Sequence[Section | None] = (),
 ) -> Report:
     """`sections` are the caller's own. The other keywords are those of `systems_report`."""
-    aggregator = evaluator.aggregator
+    aggregator, arms = evaluator.aggregator, evaluator.aggregator.arms
+    labels = labels_of(pairs, settings.labels, settings.seed)
+    pairs, own = labels.on_pairs(pairs), LabelledRecords(records, labels.random, {}, arms)
     listing = JudgedPairListing(
         pairs,
-        records,
+        own,
         records.failed,
-        arms=aggregator.arms,
+        arms=arms,
         aggregator=aggregator,
         scales=evaluator.steps.scales,
         shared_rubrics=rubric_files.saved_rubrics(folder) if folder else {},
     )
-    summary = summarise(pairs, records.values(), aggregator.arms, evaluator.orders)
-    return judge_report(summary, listing, sections)
+    summary = summarise(pairs, own.values(), arms, evaluator.orders)
+    reviewed = Reviewed(summary, labels, review_of(records, labels))
+    report = judge_report(summary, listing, sections, reviewed)
+    ids = {pair.id for pair in pairs} if settings.labels else set()
+    warnings = map(Notice, label_warnings(settings.labels, ids))
+    return replace(report, notices=[*warnings, *report.notices])
 
 
 def _systems_of(pairs: Sequence[Pair]) -> list[str]:

@@ -1,6 +1,6 @@
 """What a judge run shows about the judge itself: bias, consistency, and signs of its errors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from dualjudge.ahp import CR_LIMIT
@@ -9,6 +9,11 @@ from dualjudge.analysis.consistency import CR_BIN, CR_BINS
 from dualjudge.report.blocks import Facts, Figure, Histogram, RateChart, RateRow, Section
 from dualjudge.report.wording import comparison, percent, rate_or_count, with_interval
 from dualjudge.text import counted
+
+_MANY_FLIPS = 0.25  # A flip rate that is surely above this is a finding.
+
+Remark = tuple[str, bool]
+"""A sentence, and whether it reports a finding. Only findings reach the terminal."""
 
 
 def bias_section(summary: Summary) -> Section:
@@ -26,7 +31,7 @@ def bias_section(summary: Summary) -> Section:
         for label, rate in rates.items()
         if rate
     ]
-    blocks: list[Facts | Figure] = [Facts("Bias", list(biases(summary)))]
+    blocks: list[Facts | Figure] = [*_facts("Bias", biases(summary))]
     if any(row.interval for row in rows):
         blocks.insert(0, RateChart(("bias", "rate"), rows, (0.5, "half"), detail=True))
     about = f"How far a response's position or length sways the {summary.main_arm} verdict."
@@ -55,7 +60,8 @@ def consistency_section(cr: Consistency | None) -> Section | None:
         f"{counted(cr.rubrics, 'rubric')}: {passed} passed, {others}",
     ]
     about = "Rubrics by consistency ratio (CR). Only the CR before repair measures the judge."
-    return Section("Consistency", [histogram, Facts("CR", lines)], about)
+    found = cr.inconsistent > 0 or cr.median > CR_LIMIT
+    return Section("Consistency", [histogram, Facts("CR", lines, detail=not found)], about)
 
 
 def predictors_section(summary: Summary) -> Section | None:
@@ -70,7 +76,7 @@ def predictors_section(summary: Summary) -> Section | None:
     chart = RateChart(("sign", "AUC"), rows, (0.5, "no link"), ticks, detail=True)
     return Section(
         "Does the judge show when it is wrong?",
-        [chart, Facts("Errors", list(warning_signs(summary)))],
+        [chart, *_facts("Errors", warning_signs(summary))],
         f"The AUC is how often a sign is stronger on a pair that {arm} gets wrong than on a pair "
         "that it gets right.",
     )
@@ -84,16 +90,27 @@ def bias_text(rate: Rate | BiasRate) -> str:
     return with_interval(rate.rate, rate.interval)
 
 
-def arm_comparisons(summary: Summary) -> Iterator[str]:
-    for name, difference in summary.differences.items():
+def arm_comparisons(summary: Summary, labelled: bool) -> list[Facts]:
+    remarks = list[Remark]()
+    for name, difference in summary.differences.items() if labelled else ():
         one, _, other = name.partition("_vs_")
-        yield comparison(one, other, difference)
+        remarks.append((comparison(one, other, difference), difference.standing != "can't tell"))
     if (fuzzy := summary.fuzzy_vs_crisp) and fuzzy.agreement is not None:
         agreement = with_interval(fuzzy.agreement, fuzzy.agreement_interval)
-        yield f"fuzzy agrees with crisp on {agreement}"
+        remarks.append((f"fuzzy agrees with crisp on {agreement}", False))
+    return _facts("Tests", remarks)
 
 
-def biases(summary: Summary) -> Iterator[str]:
+def _facts(label: str, remarks: Iterable[Remark]) -> list[Facts]:
+    """The findings, for every format, and then the other remarks, for the page."""
+    findings, others = list[str](), list[str]()
+    for sentence, is_finding in remarks:
+        (findings if is_finding else others).append(sentence)
+    blocks = Facts(label, findings), Facts("" if findings else label, others, detail=True)
+    return [block for block in blocks if block.lines]
+
+
+def biases(summary: Summary) -> Iterator[Remark]:
     """A sentence on each bias of the main arm."""
     name, arm = summary.main_arm, summary.main
     flips, first = arm.bias.flips, arm.bias.first_wins
@@ -102,38 +119,40 @@ def biases(summary: Summary) -> Iterator[str]:
         if flips.total < arm.scored - summary.identical:
             pairs += " drawn at random for both orders"
         rate = str(flips.count) if flips.too_few else with_interval(flips.rate, flips.interval)
-        yield f"{name} changes its winner with the order on {rate} of {pairs}"
+        many = flips.interval[0] > _MANY_FLIPS
+        yield f"{name} changes its winner with the order on {rate} of {pairs}", many
         found = {"better": "a bias to the first", "worse": "a bias to the second"}
         finding = found.get(first.against_half, "no clear bias")
         rate = bias_text(first)
-        yield f"the response shown first wins {rate}: {finding}"
+        yield f"the response shown first wins {rate}: {finding}", first.against_half in found
     elif arm.scored > summary.identical:
-        yield "position is unmeasured: no pair was drawn for both orders"
+        yield "position is unmeasured: no pair was drawn for both orders", False
     yield from _length_bias(arm.bias)
 
 
-def warning_signs(summary: Summary) -> Iterator[str]:
+def warning_signs(summary: Summary) -> Iterator[Remark]:
     """A sentence on whether a high CR, or low confidence, predicts errors."""
     arm, predictors = _predictors(summary)
     for sign, predictor in predictors.items():
         if not predictor.varies:
-            yield f"{sign} can't predict {arm}'s errors: it is the same on every pair"
+            yield f"{sign} can't predict {arm}'s errors: it is the same on every pair", False
             continue
         found = {
             "better": f"{sign} predicts {arm}'s errors",
             "worse": f"{sign} goes with fewer of {arm}'s errors, not more",
         }.get(predictor.against_half or "", f"can't tell whether {sign} predicts {arm}'s errors")
         low, high = predictor.interval
-        yield f"{found}: AUC {predictor.auc:.2f} ({low:.2f} to {high:.2f})"
+        is_finding = predictor.against_half in ("better", "worse")
+        yield f"{found}: AUC {predictor.auc:.2f} ({low:.2f} to {high:.2f})", is_finding
 
 
-def _length_bias(bias: Bias) -> Iterator[str]:
+def _length_bias(bias: Bias) -> Iterator[Remark]:
     if (judge := bias.longer_wins) is None:
         return
-    yield f"the judge chose the longer response in {rate_or_count(judge)}"
+    chosen = f"the judge chose the longer response in {rate_or_count(judge)}"
     labels, excess = bias.longer_should_win, bias.longer_excess
     if not (labels and excess):
-        yield "only labels can tell whether that is a bias"
+        yield f"{chosen}; only labels can tell whether that is a bias", False
         return
     found = {"better": "a bias to the longer", "worse": "a bias to the shorter"}
     sentence = f"the labels did in {rate_or_count(labels)}"
@@ -141,7 +160,8 @@ def _length_bias(bias: Bias) -> Iterator[str]:
         own = labels.rate + excess.difference
         shown = round(own * labels.total) if labels.too_few else percent(own)
         sentence += f", and the judge in {shown} of those pairs"
-    yield f"{sentence}: {found.get(excess.standing, 'no clear bias')}"
+    yield chosen, excess.standing in found
+    yield f"{sentence}: {found.get(excess.standing, 'no clear bias')}", excess.standing in found
 
 
 def _predictors(summary: Summary) -> tuple[str, dict[str, ErrorPredictor]]:

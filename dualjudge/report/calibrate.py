@@ -53,7 +53,7 @@ def calibrate_report(
         _baselines(summary, calibration, short),
         _win_rate(summary, win_rate),
         _coverage(calibration),
-        judge.categories_section(summary, with_other_arms=False),
+        judge.categories_section(summary, False, bool(summary.main.labelled)),
         _biases(summary, calibration, short),
         judge.pair_failures(summary),
     ]
@@ -75,7 +75,11 @@ def _findings(summary: Summary, calibration: Calibration) -> Iterator[str]:
             return "can't be told, because of the pairs with no verdict, from"
         return "can't be told from" if lead.standing == "can't tell" else f"is {lead.standing} than"
 
-    yield judge.headline(summary)
+    yield (
+        judge.accuracy_sentence(summary)
+        if summary.main.labelled
+        else next(judge.win_sentences(summary))
+    )
     if calibration.against_best_judge and len(calibration.weights) > 1:
         standing = compared(calibration.against_best_judge)
         yield f"It {standing} the best single judge, {calibration.best_judge}."
@@ -106,7 +110,9 @@ def _judges(
     def row(name: str, arm: Arm) -> RateRow:
         weight = "" if name == PANEL else f"{calibration.weights[name]:.2f}"
         after = {"vote accuracy": percent(arm.vote_accuracy), "weight": weight}
-        return judge.rate_row(short(name), arm, labelled, name == PANEL, judge.scored(arm), after)
+        return judge.rate_row(
+            short(name), arm, labelled, name == PANEL, judge.counted_on(arm, labelled), after
+        )
 
     chart = RateChart(
         ("judge", "accuracy" if labelled else "A wins"),

@@ -1,13 +1,11 @@
 """The report of `task=judge`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
-from dualjudge.ahp import CR_LIMIT
 from dualjudge.analysis import Arm, Figures, Summary
 from dualjudge.report import audit, wording
 from dualjudge.report.blocks import (
-    Facts,
     KeyFigure,
     RateChart,
     RateRow,
@@ -17,64 +15,122 @@ from dualjudge.report.blocks import (
     as_details,
     present,
 )
+from dualjudge.report.glossary import PAIR_TERMS, RUBRIC_TERMS, arm_terms
 from dualjudge.report.pair_listing import PairListing
+from dualjudge.report.review import Reviewed
 from dualjudge.report.sections import MAX_ROWS, failures_section, largest, left_out, summary_fields
-from dualjudge.report.wording import percent
+from dualjudge.report.wording import percent, with_interval
 from dualjudge.text import counted
 
 # With more categories than this, their columns would bury the others in MLflow.
 _MAX_TRACKED_CATEGORIES = 50
 
-_ARMS = {
-    "crisp": "crisp compares the responses on weighted criteria",
-    "fuzzy": "fuzzy compares them on weighted criteria, and discounts unsure judgments",
-    "direct": "direct scores each response with no criteria",
-    "dual": "dual blends fuzzy and direct, and trusts fuzzy more when the judge was consistent",
-}
-
 
 def judge_report(
-    summary: Summary, listing: PairListing | None = None, more: Sequence[Section | None] = ()
+    summary: Summary,
+    listing: PairListing | None = None,
+    more: Sequence[Section | None] = (),
+    reviewed: Reviewed | None = None,
+    by_system: Report | None = None,
 ) -> Report:
-    sentences, sections = list(count_sentences(summary)), [*more, pair_failures(summary)]
+    """`by_system` leads where the pairs name their systems, since A may then be any of them."""
+    answer = by_system or Report(())
+    has_labels = bool(summary.main.labelled) and not (reviewed and reviewed.looks_picked)
+    sentences = [*answer.summary, *_answer(summary, reviewed, by_side=not by_system)]
+    sentences += reviewed.sentences() if reviewed else ()
+    sentences += [line for line in count_sentences(summary) if line not in sentences]
+    sentences += reviewed.next_step() if reviewed else ()
+    sections = [*answer.sections, *more, pair_failures(summary)]
     if summary.counts.scored:
-        sentences.insert(0, headline(summary))
-        sections[:0] = [
-            _arms(summary),
-            categories_section(summary, with_other_arms=True),
-            audit.bias_section(summary),
-            audit.consistency_section(summary.cr),
-            audit.predictors_section(summary),
-            _wins(summary.arms),
-        ]
-    return Report(
-        sentences,
-        as_details(_key_figures(summary)),
-        present(sections),
-        listing,
-        results=summary_fields(summary),
-        metrics=arm_metrics(summary),
+        sections += _sections(summary, reviewed, has_labels, by_side=not by_system)
+    results = summary_fields(summary) | (_review_fields(reviewed) if reviewed else {})
+    figures = _key_figures(summary, reviewed, by_side=not by_system)
+    terms = PAIR_TERMS | arm_terms(summary.arms)
+    if {"crisp", "fuzzy"} & summary.arms.keys() or summary.cr:
+        terms |= RUBRIC_TERMS
+    return replace(
+        answer,
+        summary=sentences,
+        key_figures=[*answer.key_figures, *as_details(figures)],
+        sections=present(sections),
+        listing=listing,
+        notices=[*answer.notices, *(reviewed.notices() if reviewed else ())],
+        results={**results, **answer.results},
+        metrics={**arm_metrics(summary), **answer.metrics},
+        glossary={**terms, **answer.glossary},
     )
 
 
-def headline(summary: Summary) -> str:
-    """The main arm's accuracy if there are labels, and else which side wins."""
+def _answer(summary: Summary, reviewed: Reviewed | None, by_side: bool) -> list[str]:
+    """Where every pair has a label, the question is how good the judge is. Else it is who wins."""
+    arm = summary.main
+    if not arm.scored:
+        return []
+    wins = list(win_sentences(summary)) if by_side else []
+    if not arm.labelled or (reviewed and reviewed.looks_picked):
+        return wins
+    if arm.labelled == arm.scored:
+        return [accuracy_sentence(summary), *wins]
+    corrected = reviewed.corrected_sentence() if reviewed and by_side else ()
+    return [*corrected, *wins, accuracy_sentence(summary)]
+
+
+def _sections(
+    summary: Summary, reviewed: Reviewed | None, has_labels: bool, by_side: bool
+) -> Iterator[Section]:
+    """The answer's details, and then the audit. The terminal gets what bears on the answer."""
+    tests_the_judge = has_labels and summary.main.labelled == summary.counts.scored
+    if by_side and (categories := categories_section(summary, True, tests_the_judge)):
+        yield categories
+    if reviewed and (labels := reviewed.section(by_side)):
+        yield labels
+    arms = _arms(summary, has_labels)
+    checks = [
+        arms if tests_the_judge else arms.page_only(),
+        None if (by_side and tests_the_judge) or not has_labels else _accuracy_by_category(summary),
+        audit.bias_section(summary),
+        audit.consistency_section(summary.cr),
+        audit.predictors_section(summary) if has_labels else None,
+        _wins(summary.arms),
+    ]
+    yield from (replace(section, after_listing=True) for section in present(checks))
+
+
+def _accuracy_by_category(summary: Summary) -> Section | None:
+    section = categories_section(summary, with_other_arms=True, labelled=True)
+    return section and section.page_only()
+
+
+def _review_fields(reviewed: Reviewed) -> dict[str, object]:
+    review = {name: value for name, value in vars(reviewed.review).items() if name != "corrected"}
+    return {
+        "corrected_win_rate": reviewed.corrected,
+        "review": {**review, "looks_picked": reviewed.looks_picked},
+    }
+
+
+def accuracy_sentence(summary: Summary) -> str:
+    arm = summary.main
+    ties = " (a tie counts as wrong)" if arm.wins["tie"] else ""
+    standings = {"better": "better than chance", "worse": f"worse than chance{ties}"}
+    standing = standings.get(arm.against_chance or "", "which can't be told from chance")
+    right = f"{arm.correct:,} of {counted(arm.labelled, 'labelled pair')}"
+    if "against_chance" in arm.undecided_by_failures:
+        standing = f"which can't be told from chance, because {_could_overturn(arm)}"
+    return f"The {summary.main_arm} verdict is right on {right}, {standing}."
+
+
+def win_sentences(summary: Summary) -> Iterator[str]:
     name, arm = summary.main_arm, summary.main
-    if arm.labelled:
-        ties = " (a tie counts as wrong)" if arm.wins["tie"] else ""
-        standings = {"better": "better than chance", "worse": f"worse than chance{ties}"}
-        standing = standings.get(arm.against_chance or "", "which can't be told from chance")
-        right = f"{arm.correct:,} of {counted(arm.labelled, 'labelled pair')}"
-        if "against_chance" in arm.undecided_by_failures:
-            standing = f"which can't be told from chance, because {_could_overturn(arm)}"
-        return f"The {name} verdict is right on {right}, {standing}."
     standings = {"better": "A is ahead", "worse": "B is ahead"}
     standing = standings.get(arm.a_against_b or "", "that can't be told from chance")
     if "a_against_b" in arm.undecided_by_failures:
         standing = f"can't tell which is ahead, because {_could_overturn(arm)}"
-    return (
+    yield (
         f"By the {name} verdict, A wins {arm.wins['A']:,} and B wins {arm.wins['B']:,}: {standing}."
     )
+    ties = f", with {counted(arm.wins['tie'], 'tie')}" if arm.wins["tie"] else ""
+    yield f"A's win rate is {with_interval(arm.win_rates['A'], arm.win_intervals['A'])}{ties}."
 
 
 def count_sentences(summary: Summary) -> Iterator[str]:
@@ -108,15 +164,18 @@ def chance_line(main: Arm) -> tuple[float, str] | None:
     return None if main.chance is None else (main.chance, "chance")
 
 
-def scored(figures: Figures) -> dict[str, str]:
-    return {"scored": f"{figures.scored:,}/{figures.total:,}"}
+def counted_on(figures: Figures, labelled: bool) -> dict[str, str]:
+    """The column that says how many pairs a rate rests on. "26/26" would read as all right."""
+    count = figures.labelled if labelled else figures.scored
+    missing = figures.total - figures.scored
+    text = counted(count, "label" if labelled else "pair")
+    return {"based on": f"{text}, {missing:,} unscored" if missing else text}
 
 
-def categories_section(summary: Summary, with_other_arms: bool) -> Section | None:
+def categories_section(summary: Summary, with_other_arms: bool, labelled: bool) -> Section | None:
     name, main = summary.main_arm, summary.main
     if len(main.categories) < 2:
         return None
-    labelled = bool(main.labelled)
     others = [arm for arm in summary.arms if arm != name and with_other_arms]
 
     def row(category: str, figures: Figures) -> RateRow:
@@ -124,12 +183,12 @@ def categories_section(summary: Summary, with_other_arms: bool) -> Section | Non
             arm: rate_row(arm, summary.arms[arm].categories[category], labelled, False).shown
             for arm in others
         }
-        return rate_row(category, figures, labelled, True, before=scored(figures) | rates)
+        return rate_row(category, figures, labelled, True, counted_on(figures, labelled) | rates)
 
     chart = RateChart(
         ("accuracy in" if labelled else "A wins in", name),
         [row(*named) for named in largest(main.categories, lambda f: f.total).items()],
-        chance_line(main),
+        chance_line(main) if labelled else None,
         caption=left_out(len(main.categories) - MAX_ROWS),
     )
     title = "Accuracy by category" if labelled else "How often A wins, by category"
@@ -154,25 +213,23 @@ def arm_metrics(summary: Summary) -> dict[str, object]:
     }
 
 
-def _key_figures(summary: Summary) -> Iterator[KeyFigure]:
+def _key_figures(summary: Summary, reviewed: Reviewed | None, by_side: bool) -> Iterator[KeyFigure]:
     main = summary.main
-    if main.labelled:
-        yield KeyFigure(f"Accuracy of {summary.main_arm}", main.accuracy, main.interval, "accuracy")
-    if main.scored:
+    if main.labelled and not (reviewed and reviewed.looks_picked):
+        label, note = f"Accuracy of {summary.main_arm}", f"on {counted(main.labelled, 'label')}"
+        yield KeyFigure(label, main.accuracy, main.interval, "accuracy", note=note)
+    if by_side and main.labelled < main.scored and (rate := reviewed and reviewed.corrected):
+        yield KeyFigure("A wins, corrected", rate.estimate, rate.interval, "corrected_win_rate")
+    if by_side and main.scored:
         yield KeyFigure("A wins", main.win_rates["A"], main.win_intervals["A"])
     if (flips := main.bias.flips) and flips.too_few:
         note = f"of {counted(flips.total, 'pair')} shown in both orders"
         yield KeyFigure("Flips with the order", flips.count, number_format=",.0f", note=note)
     elif flips:
         yield KeyFigure("Flips with the order", flips.rate, flips.interval)
-    if summary.cr:
-        note = f"{CR_LIMIT} or less passes"
-        yield KeyFigure("Median consistency ratio", summary.cr.median, None, None, ".3f", note)
 
 
-def _arms(summary: Summary) -> Section:
-    labelled = bool(summary.main.labelled)
-
+def _arms(summary: Summary, labelled: bool) -> Section:
     def row(name: str, arm: Arm) -> RateRow:
         if labelled:
             wins = " / ".join(f"{count:,}" for count in arm.wins.values())
@@ -182,11 +239,10 @@ def _arms(summary: Summary) -> Section:
         return rate_row(name, arm, labelled, name == summary.main_arm, after=after)
 
     rows = [row(name, arm) for name, arm in summary.arms.items()]
-    meanings = [_ARMS[name] for name in summary.arms if name in _ARMS]
-    blocks = (
-        RateChart(("arm", "accuracy" if labelled else "A wins"), rows, chance_line(summary.main)),
-        Facts("Arms", ["an arm is one way to reach a verdict from the judge's replies", *meanings]),
-        Facts("Tests", list(audit.arm_comparisons(summary))),
+    line = chance_line(summary.main) if labelled else None
+    blocks: tuple[Facts | RateChart, ...] = (
+        RateChart(("arm", "accuracy" if labelled else "A wins"), rows, line),
+        *audit.arm_comparisons(summary, labelled),
     )
     if not labelled:
         return Section("How often A wins, by arm", blocks, "With 95% intervals.")

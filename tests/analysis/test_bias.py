@@ -38,13 +38,13 @@ def test_position_is_measured_on_scored_pairs_that_got_both_orders_regardless():
     [((1, -1), "bias to the first"), ((-1, 1), "bias to the second"), ((1, 1), "no clear bias")],
 )
 def test_a_bias_to_either_position_is_named(margins, words):
-    assert words in "\n".join(audit.biases(summary_of([record(None, *margins)] * 10)))
+    assert words in "\n".join(dict(audit.biases(summary_of([record(None, *margins)] * 10))))
 
 
 def test_one_order_says_nothing_of_position():
     summary = summary_of([record("A", 1)] * 10, orders="one")
     assert summary.arms["x"].bias.flips is summary.arms["x"].bias.first_wins is None
-    assert "position is unmeasured" in next(audit.biases(summary))
+    assert "position is unmeasured" in next(audit.biases(summary))[0]
 
 
 def test_a_longer_response_that_deserves_to_win_is_no_bias():
@@ -56,7 +56,7 @@ def test_a_longer_response_that_deserves_to_win_is_no_bias():
 
     summary = summary_of(deserved + [record("B", 1, lengths=(9, 1))] * 20)
     assert summary.arms["x"].bias.longer_should_win.rate == 0.5
-    assert list(audit.biases(summary))[-1].endswith("a bias to the longer")
+    assert list(dict(audit.biases(summary)))[-1].endswith("a bias to the longer")
 
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 8)), max_size=40))
@@ -77,7 +77,7 @@ def test_a_cr_that_is_noise_is_seldom_said_to_predict():
 
 def test_whether_cr_and_confidence_predict_errors_is_reported():
     records = [judged(True, 0.0)] * 20 + [judged(False, 0.5)] * 20
-    cr, confidence = audit.warning_signs(summary_of(records))
+    cr, confidence = dict(audit.warning_signs(summary_of(records)))
     assert cr.startswith("high CR predicts x's errors: AUC 1.00")
     assert confidence.endswith("it is the same on every pair")
 

@@ -50,5 +50,5 @@ def test_a_difference_is_put_in_words(dual_only, direct_only, words):
     split = replace(agreed, verdicts={"direct": Verdict.of(-1), "dual": Verdict.of(1)})
     records = [split] * dual_only + [replace(split, label="B")] * direct_only
     records += [agreed] * (100 - len(records)) + [replace(split, label=None), record(None, None)]
-    (line,) = audit.arm_comparisons(summary_of(records, arms))
+    (line,) = audit.arm_comparisons(summary_of(records, arms), labelled=True)[0].lines
     assert line.startswith(words)

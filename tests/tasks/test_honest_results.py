@@ -45,8 +45,8 @@ def test_a_bias_rate_from_few_pairs_is_a_count(run):
     result = run(*data_file(rows(30)), "aggregator=direct", "orders=adaptive")
     audited = result.results["arms"]["direct"]["bias"]["flips"]["total"]
     assert 0 < audited < 10
-    assert f"with the order on 0 of {audited} pairs drawn at random" in result.out
     page = (result.folder / "report.html").read_text("utf-8")
+    assert f"with the order on 0 of {audited} pairs drawn at random" in page
     assert '<dt>Flips with the order</dt><dd class="big">0</dd>' in page
     assert f"<b>0 of {audited}</b>" in page
 

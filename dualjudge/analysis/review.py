@@ -1,0 +1,200 @@
+"""What people's labels say about a run of pairs.
+
+A random label measures the judge and corrects the win rate. A picked label replaces one verdict.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from statistics import fmean
+
+import numpy as np
+
+from dualjudge.analysis.calibration.win_rate import WinRate, corrected_win_rate
+from dualjudge.analysis.intervals import Interval, Question, Standing, Tally
+from dualjudge.choices import MIN_LABELS
+from dualjudge.data import LazyList, Pair, Winner
+from dualjudge.data.labels_file import LabelsFile, how_in
+from dualjudge.judging import Record, Verdict
+from dualjudge.judging.records import SIGNS
+from dualjudge.text import digest
+
+_SMALLEST_MARGIN = 0.01  # For a correction of a tie or a failure, which has no margin of its own.
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Everyone's labels for a run, with one of each kind for a pair at most."""
+
+    random: Mapping[str, Winner]
+    picked: Mapping[str, Winner]
+    notes: Mapping[str, str]
+    votes: Mapping[str, Sequence[Winner]]
+    """Each person's random label, for the pairs that several people labelled."""
+    split_random: int = 0
+    """The pairs whose random labels have no majority. One of them is drawn."""
+    split_picked: int = 0
+    """The pairs whose corrections have no majority. The judge's verdict stays."""
+    replaced: int = 0
+    """The labels in the data that a file's random label differs from, and replaces."""
+    assumed_random: int = 0
+    """The labels in the data whose rows don't say how they were chosen."""
+
+    def on_pairs(self, pairs: Sequence[Pair]) -> Sequence[Pair]:
+        def labelled(pair: Pair) -> Pair:
+            label, correction = self.random.get(pair.id), self.picked.get(pair.id)
+            if (pair.label, pair.correction) == (label, correction):
+                return pair
+            return replace(pair, label=label, correction=correction)
+
+        return LazyList(pairs, labelled)
+
+
+@dataclass(frozen=True)
+class LabelledRecords(Mapping[str, Record]):
+    """A view of stored records with the random labels, and with any `corrections` as verdicts."""
+
+    stored: Mapping[str, Record]
+    labels: Mapping[str, Winner]
+    corrections: Mapping[str, Winner]
+    arms: Sequence[str]
+
+    def __len__(self) -> int:
+        return len(self.stored)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.stored)
+
+    def __contains__(self, id_: object) -> bool:
+        return id_ in self.stored
+
+    def __getitem__(self, id_: str) -> Record:
+        record, winner = self.stored[id_], self.corrections.get(id_)
+        if record.label != self.labels.get(id_):
+            record = replace(record, label=self.labels.get(id_))
+        if winner is None:
+            return record
+        size = abs(record.verdict.margin) if record.verdicts else 0
+        verdict = Verdict(winner, SIGNS[winner] * max(size, _SMALLEST_MARGIN))
+        return replace(
+            record,
+            status="ok",
+            error=None,
+            verdicts=dict.fromkeys(self.arms, verdict),
+            orders=record.orders if record.verdicts else (),
+        )
+
+
+@dataclass(frozen=True)
+class HumanAgreement:
+    """On the scored pairs that several people labelled at random. It is the judge's ceiling."""
+
+    pairs: int
+    people: float
+    """How often two people give a pair the same label."""
+    people_interval: Interval | None
+    judge: float
+    """How often the judge gives a pair the same label as a person."""
+    judge_interval: Interval | None
+
+
+@dataclass(frozen=True)
+class Review:
+    random: int
+    """The scored pairs that have a random label."""
+    picked: int
+    """The pairs whose verdict a picked label replaces."""
+    overruled: int
+    """Those of them on which the judge said otherwise, or failed."""
+    agreement: HumanAgreement | None
+    corrected: Mapping[Winner, WinRate]
+    """How often A and B truly win. Empty with too few random labels."""
+
+    def standing(self, scored: int, total: int) -> Standing | None:
+        """A against B by the corrected rates, if it holds whoever wins the unscored pairs."""
+        if not self.corrected:
+            return None
+        a, b = self.corrected["A"].interval, self.corrected["B"].interval
+        missing = (total - scored) / scored
+        if a[0] > b[1] + missing:
+            return "better"
+        return "worse" if b[0] > a[1] + missing else "can't tell"
+
+
+def labels_of(pairs: Iterable[Pair], files: Sequence[LabelsFile[Winner]], seed: int) -> Labels:
+    """The labels of these pairs, from the data and from each person's file. The files win."""
+    random, picked = dict[str, Winner](), dict[str, Winner]()
+    votes, notes, counts = dict[str, list[Winner]](), dict[str, str](), Counter[str]()
+    for pair in pairs:
+        id_ = pair.id
+        if given := [file.random[id_] for file in files if id_ in file.random]:
+            # Leaving out the pairs that people disagree on would leave only the easy ones.
+            leaders = _commonest(given)
+            random[id_] = leaders[int(digest(seed, id_), 16) % len(leaders)]
+            counts["split_random"] += len(leaders) > 1
+            counts["replaced"] += pair.label not in (None, random[id_])
+            if len(given) > 1:
+                votes[id_] = given
+        elif pair.label:
+            random[id_] = pair.label
+            counts["assumed_random"] += how_in(pair.row) is None
+        given = [file.picked[id_] for file in files if id_ in file.picked]
+        leaders = _commonest(given or filter(None, [pair.correction]))
+        counts["split_picked"] += len(leaders) > 1
+        if len(leaders) == 1:
+            picked[id_] = leaders[0]
+        if written := [file.notes[id_] for file in files if id_ in file.notes]:
+            notes[id_] = "\n".join(dict.fromkeys(written))
+    return Labels(random, picked, notes, votes, **counts)
+
+
+def review_of(records: Mapping[str, Record], labels: Labels) -> Review:
+    """`records` hold the judge's own verdicts."""
+    winners, questions = dict[str, Winner](), dict[str, str]()
+    many = len(labels.random) >= MIN_LABELS
+    for id_ in records if many else {**labels.random, **labels.picked}:
+        if (record := records.get(id_)) and record.verdicts:
+            winners[id_], questions[id_] = record.verdict.winner, record.question_hash or id_
+    picked = {id_: label for id_, label in labels.picked.items() if id_ in records}
+    truth = {i: labels.random[id_] for i, id_ in enumerate(winners) if id_ in labels.random}
+
+    def corrected(side: Winner) -> WinRate:
+        # A correction is left out: it was made after seeing the verdict, so it is not random.
+        predicted = np.array([float(winner == side) for winner in winners.values()])
+        won = {index: label == side for index, label in truth.items()}
+        return corrected_win_rate(predicted, won, list(questions.values()))
+
+    shared = [
+        (questions[i], winners[i], votes) for i, votes in labels.votes.items() if i in winners
+    ]
+    return Review(
+        random=len(truth),
+        picked=len(picked),
+        overruled=sum(winners.get(id_) != label for id_, label in picked.items()),
+        agreement=_agreement(shared),
+        corrected={"A": corrected("A"), "B": corrected("B")} if len(truth) >= MIN_LABELS else {},
+    )
+
+
+def _commonest(labels: Iterable[Winner]) -> list[Winner]:
+    counts = Counter(labels)
+    return sorted(label for label, count in counts.items() if count == max(counts.values()))
+
+
+def _agreement(
+    shared: Sequence[tuple[Question, Winner, Sequence[Winner]]],
+) -> HumanAgreement | None:
+    if not shared:
+        return None
+    people, judge = Tally(), Tally()
+    for question, winner, votes in shared:
+        people.add(question, fmean(one == other for one, other in combinations(votes, 2)))
+        judge.add(question, fmean(vote == winner for vote in votes))
+    return HumanAgreement(
+        len(shared),
+        fmean(people.values),
+        people.clusters().interval(),
+        fmean(judge.values),
+        judge.clusters().interval(),
+    )

@@ -1,0 +1,130 @@
+"""What a report says about people's labels, and what it advises doing next."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from dualjudge.analysis import Summary
+from dualjudge.analysis.calibration import WinRate
+from dualjudge.analysis.review import Labels, Review
+from dualjudge.choices import MIN_LABELS
+from dualjudge.report.blocks import Facts, Notice, RateChart, RateRow, Section
+from dualjudge.report.wording import percent, with_interval
+from dualjudge.text import counted
+
+# A sparse label column with at least this many labels, nearly all against the judge, is suspect.
+_FEWEST_SUSPECT = 3
+_SUSPECT_ACCURACY = 0.2
+
+_HOW_TO_LABEL = "in the review queue of report.html, and add labels=labels.csv to this command"
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    """A run's figures, with the labels behind them."""
+
+    summary: Summary
+    labels: Labels
+    review: Review
+
+    @property
+    def looks_picked(self) -> bool:
+        """Whether the data's labels don't say how they were chosen, and look like corrections."""
+        arm = self.summary.main
+        is_sparse = _FEWEST_SUSPECT <= arm.labelled < arm.scored
+        if not is_sparse or 2 * self.labels.assumed_random <= len(self.labels.random):
+            return False
+        return arm.against_chance == "worse" or arm.correct <= _SUSPECT_ACCURACY * arm.labelled
+
+    @property
+    def corrected(self) -> WinRate | None:
+        """How often A truly wins."""
+        return None if self.looks_picked else self.review.corrected.get("A")
+
+    def corrected_sentence(self) -> Iterator[str]:
+        if not (a := self.corrected):
+            return
+        counts, b = self.summary.counts, self.review.corrected["B"]
+        standing = {"better": "A is ahead", "worse": "B is ahead"}.get(
+            self.review.standing(counts.scored, counts.total) or "", "can't tell which is ahead"
+        )
+        yield (
+            f"Corrected by {counted(self.review.random, 'random label')}, A wins "
+            f"{with_interval(a.estimate, a.interval)} and B {percent(b.estimate)}: {standing}."
+        )
+
+    def sentences(self) -> Iterator[str]:
+        review = self.review
+        if review.picked:
+            yield (
+                f"The win rates count {counted(review.picked, 'picked label')} in place of the "
+                f"judge's verdict ({review.overruled:,} changed). Accuracy counts none of them."
+            )
+        if found := review.agreement:
+            yield (
+                f"On the {counted(found.pairs, 'pair')} that several people labelled, they agree "
+                f"with each other on {percent(found.people)}, which is the ceiling for the judge. "
+                f"It agrees with them on {percent(found.judge)}."
+            )
+
+    def notices(self) -> Iterator[Notice]:
+        labels, arm = self.labels, self.summary.main
+        if self.looks_picked:
+            yield Notice(
+                f"Only {arm.labelled:,} of the {arm.scored:,} scored pairs have a label, and "
+                f"{arm.labelled - arm.correct:,} of those differ from the verdict. They look like "
+                "corrections, which can't measure a judge. Add a column how to the data, with "
+                "picked beside a correction and random beside a label drawn at random."
+            )
+        if labels.replaced:
+            yield Notice(
+                f"On {counted(labels.replaced, 'pair')}, the labels files differ from the data's "
+                "own label, and replace it."
+            )
+        if labels.split_picked:
+            yield Notice(
+                f"People's corrections disagree on {counted(labels.split_picked, 'pair')}, where "
+                "the judge's verdict stays."
+            )
+
+    def section(self, by_side: bool) -> Section | None:
+        rows, lines, arm = list[RateRow](), list[str](), self.summary.main
+        if by_side and (rate := self.corrected) and arm.labelled < arm.scored:
+            alone = rate.labels_alone
+            rows += [
+                RateRow("A wins, corrected", rate.estimate, rate.interval, main=True),
+                RateRow(f"A wins, by the {alone.total:,} labels alone", alone.rate, alone.interval),
+                RateRow("A wins, by the verdicts", arm.win_rates["A"], arm.win_intervals["A"]),
+            ]
+            lines.append(
+                f"The corrected win rate is as precise as {rate.worth_labels:,.0f} labels would "
+                "be. It holds only if the labelled pairs were drawn at random."
+            )
+        if found := self.review.agreement:
+            rows += [
+                RateRow("People agree with each other", found.people, found.people_interval),
+                RateRow("The judge agrees with them", found.judge, found.judge_interval, True),
+            ]
+        if split := self.labels.split_random:
+            lines.append(
+                f"People's random labels have no majority on {counted(split, 'pair')}, where one "
+                "of them is drawn by the seed."
+            )
+        if not rows:
+            return None
+        blocks = (RateChart(("figure", "rate"), rows), Facts("Labels", lines))
+        return Section("What the labels say", blocks, "With 95% intervals.").page_only()
+
+    def next_step(self) -> Iterator[str]:
+        arm = self.summary.main
+        wanted = min(MIN_LABELS, arm.scored) - arm.labelled
+        if self.looks_picked or not arm.scored:
+            return
+        if wanted > 0:
+            pairs = counted(wanted, "more pair" if arm.labelled else "pair")
+            gain = " and correct the win rate" if arm.scored > MIN_LABELS else ""
+            yield f"Next: to measure the judge{gain}, label {pairs} {_HOW_TO_LABEL}."
+        elif arm.against_chance == "worse":
+            yield "Next: check that A and B are not swapped in the labels, or try another judge."
+        elif arm.correct < arm.labelled:
+            wrong = counted(arm.labelled - arm.correct, "pair")
+            yield f"Next: read the {wrong} where the verdict and the label differ, in report.html."
