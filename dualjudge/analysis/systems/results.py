@@ -1,0 +1,82 @@
+"""What a ranking finds. A `SystemResult` is `systems.<name>` in results.json."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from dualjudge.analysis.intervals import Interval, Standing
+from dualjudge.analysis.systems.win_rates import CorrectedWinRate, HeadToHead
+
+
+@dataclass(frozen=True, kw_only=True)
+class SystemResult:
+    """A figure is None where no vote bears on it."""
+
+    # From the Bradley-Terry fit to all the votes
+    rank: int | None = None
+    rank_range: tuple[int, int] | None = None
+    """The best and the worst rank that the votes allow."""
+    cant_tell_from: tuple[str, ...] = ()
+    """The systems of its group whose strength can't be told from its own."""
+    strength: float | None = None
+    rating: float | None = None
+    """On the Elo scale: the mean is 1000, and a lead of 400 means odds of 10 to 1."""
+    rating_interval: Interval | None = None
+    group: int | None = None
+    """1, unless some systems never met the others. Ranks and ratings hold only within a group."""
+    votes: int = 0
+    never_lost: bool = False
+    never_won: bool = False
+
+    # Against the baseline, and so not set for the baseline itself
+    win_rate: float | None = None
+    """Over the pairs that have a verdict, with a tie as half."""
+    interval: Interval | None = None
+    standard_error: float | None = None
+    standing: Standing | None = None
+    won: int = 0
+    lost: int = 0
+    tied: int = 0
+    questions: int = 0
+    questions_needed: int | None = None
+    """Where the standing is "can't tell", about how many questions in all would settle it."""
+    failed: int = 0
+    unanswered: int = 0
+    """The questions that this system gave no answer to."""
+    baseline_unanswered: int = 0
+    """The questions that this system answered, and the baseline did not."""
+    with_failures: HeadToHead | None = None
+    """What a gate goes by: the results with `failed` and `unanswered` counted as losses."""
+    length_controlled: float | None = None
+    """The win rate that the fit predicts for answers as long as the baseline's."""
+    length_controlled_interval: Interval | None = None
+    corrected_win_rate: CorrectedWinRate | None = None
+    labels: int = 0
+    categories: Mapping[str, HeadToHead] = field(default_factory=dict)
+    criteria: Mapping[str, HeadToHead] = field(default_factory=dict)
+
+    @property
+    def pairs(self) -> int:
+        """How many verdicts the win rate rests on."""
+        return self.won + self.lost + self.tied
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ranking:
+    baseline: str
+    systems: Mapping[str, SystemResult]
+    """By group, and then by rank."""
+    total: int
+    """Every comparison that was asked for, made or not."""
+    failed: int
+    """Those that failed, or that lack an answer."""
+    left: int
+    """Those that the run did not reach."""
+    length_coefficient: float | None = None
+    is_bounded: bool = True
+    """False where some systems never lost to the others, so that their lead has no upper limit."""
+    sequential: bool = False
+
+    @property
+    def challengers(self) -> dict[str, SystemResult]:
+        """Every system but the baseline."""
+        return {name: result for name, result in self.systems.items() if name != self.baseline}

@@ -1,0 +1,79 @@
+"""Early stopping, by an interval that stays valid when it is looked at after every question.
+
+This is the betting confidence sequence of Waudby-Smith and Ramdas (arXiv 2010.09686), with the
+capital spread over a grid of fixed bets. To test a win rate m, bet on each score being above m. If
+the true rate is m or less, the bets are fair at best, and by Ville's inequality the chance that the
+capital ever grows 40-fold is at most 2.5%. The same bets on the losses give the upper limit.
+"""
+
+from collections import Counter, defaultdict
+from statistics import fmean
+
+import numpy as np
+
+from dualjudge.analysis.intervals import TAIL, Interval, Standing
+
+_STAKES = np.array([0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.75, 0.9])
+"""The share of its capital that each bet risks. A small lead is best shown by a small stake."""
+
+
+class ConfidenceSequence:
+    """A 95% interval of one win rate, valid at all times if the questions come in random order."""
+
+    def __init__(self) -> None:
+        self.standing: Standing = "can't tell"
+        """Once it is better or worse, it never changes."""
+        self._wins, self._losses = Counter[float](), Counter[float]()
+        self._when_settled: Interval = (0.0, 1.0)
+
+    def add(self, *scores: float | None) -> None:
+        """The scores of one question's pairs: 1 for a win, 0.5 for a tie, 0 for a loss.
+
+        None is a pair with no verdict. It is a loss in the test for "better" and a win in the test
+        for "worse", so that the interval holds however it would have gone.
+        """
+        self._wins[fmean(score or 0.0 for score in scores)] += 1
+        self._losses[fmean(0.0 if score is None else 1 - score for score in scores)] += 1
+        if self.standing != "can't tell":
+            return
+        if _is_above(self._wins, 0.5):
+            self.standing, self._when_settled = "better", (_lower_limit(self._wins), 1.0)
+        elif _is_above(self._losses, 0.5):
+            self.standing, self._when_settled = "worse", (0.0, 1 - _lower_limit(self._losses))
+
+    @property
+    def interval(self) -> Interval:
+        """A rate that was ruled out when the standing was settled stays ruled out."""
+        limits = _lower_limit(self._wins), 1 - _lower_limit(self._losses)
+        low, high = np.clip(limits, *self._when_settled).tolist()
+        return low, high
+
+
+class Stopping:
+    """Says when each system's standing against the baseline is settled."""
+
+    def __init__(self) -> None:
+        self._sequences = defaultdict[str, ConfidenceSequence](ConfidenceSequence)
+
+    def add(self, system: str, *scores: float | None) -> None:
+        """Call it once for each question, in the seeded order. See `ConfidenceSequence.add`."""
+        self._sequences[system].add(*scores)
+
+    def settled(self, system: str) -> bool:
+        return self._sequences[system].standing != "can't tell"
+
+
+def _is_above(scores: Counter[float], rate: float) -> bool:
+    """Whether the bets have shown that the mean score is above `rate`."""
+    growth = np.log1p(np.outer(np.array(list(scores)) / rate - 1, _STAKES))
+    capital = np.logaddexp.reduce(np.array(list(scores.values())) @ growth)
+    return bool(capital >= np.log(len(_STAKES) / TAIL))
+
+
+def _lower_limit(scores: Counter[float]) -> float:
+    """By bisection, since the capital falls as the tested rate rises."""
+    low, high = 0.0, 1.0
+    for _ in range(30):
+        middle = (low + high) / 2
+        low, high = (middle, high) if _is_above(scores, middle) else (low, middle)
+    return low

@@ -1,0 +1,105 @@
+"""The answer in words."""
+
+from collections.abc import Iterable, Iterator
+
+from dualjudge.analysis import Interval
+from dualjudge.analysis.systems import GateResult, Ranking
+from dualjudge.analysis.systems.win_rates import SMALLEST_LEAD
+from dualjudge.text import clipped, counted
+
+MAX_IN_DETAIL = 3
+"""With more challengers than this, tables take the place of sentences on each."""
+_MAX_NAMED = 5
+
+
+def summary(ranking: Ranking) -> list[str]:
+    """The first sentence is the answer."""
+    names = list(ranking.challengers)
+    lines = [_leader(ranking)] if len(names) > 1 else []
+    if len(names) > MAX_IN_DETAIL:
+        return [*lines, _standings(ranking)]
+    for name in names:
+        lines += [against_baseline(ranking, name), *_details(ranking, name)]
+    return lines
+
+
+def against_baseline(ranking: Ranking, name: str) -> str:
+    system, baseline = ranking.systems[name], ranking.baseline
+    if system.win_rate is None or system.interval is None:
+        return (
+            f"Can't tell whether {name} is better than {baseline}: no pair of theirs has a verdict."
+        )
+    finding = f"{name} is {system.standing} than {baseline}"
+    if system.standing == "can't tell":
+        finding = f"Can't tell whether {name} is better or worse than {baseline}"
+    return (
+        f"{finding}: it won {system.won:,}, lost {system.lost:,} and tied {system.tied:,} "
+        f"(win rate {rate(system.win_rate, system.interval)})."
+    )
+
+
+def gate(result: GateResult) -> str:
+    outcome = "passed" if result.passed else "failed" if result.decided else "is undecided"
+    return f"The gate {result.rule} {outcome}. {result.reason}"
+
+
+def rate(value: float, bounds: Interval) -> str:
+    return f"{value:.0%}, {bounds[0]:.0%} to {bounds[1]:.0%}"
+
+
+def listed(names: Iterable[str]) -> str:
+    """'a, b and c', or the first few and a count of the others."""
+    names = [clipped(name, 80) for name in names]
+    if len(names) > _MAX_NAMED + 1:
+        names[_MAX_NAMED:] = [f"{len(names) - _MAX_NAMED:,} more"]
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def _leader(ranking: Ranking) -> str:
+    name, best = next(iter(ranking.systems.items()))
+    if best.rating is None:
+        return "No pair has a verdict, so the systems can't be ranked."
+    rivals = sum(system.group == best.group for system in ranking.systems.values())
+    among = counted(rivals, "system")
+    if rivals < len(ranking.systems):
+        among = f"the {among} that can be compared with it"
+    rating = f"rating {best.rating:.0f}"
+    if best.rating_interval:
+        rating += ", {:.0f} to {:.0f}".format(*best.rating_interval)
+    if not best.cant_tell_from:
+        return f"{name} is the best of {among} ({rating})."
+    alike = listed(other for other in ranking.systems if other in best.cant_tell_from)
+    return f"{name} ranks first of {among} ({rating}), but can't be told from {alike}."
+
+
+def _standings(ranking: Ranking) -> str:
+    parts = []
+    for standing in ("better", "worse", "can't tell"):
+        if names := [n for n, system in ranking.challengers.items() if system.standing == standing]:
+            verb = "is" if len(names) == 1 else "are"
+            finding = "can't be told from it" if standing == "can't tell" else f"{verb} {standing}"
+            parts.append(f"{listed(names)} {finding}")
+    return f"Against the baseline {ranking.baseline}: {'; '.join(parts)}."
+
+
+def _details(ranking: Ranking, name: str) -> Iterator[str]:
+    system = ranking.systems[name]
+    findings = [
+        f"{standing} on {listed(criteria)}"
+        for standing in ("better", "worse")
+        if (criteria := [c for c, result in system.criteria.items() if result.standing == standing])
+    ]
+    if findings:
+        yield f"By criterion, {name} is {', and '.join(findings)}."
+    if corrected := system.corrected_win_rate:
+        yield (
+            f"Corrected by {counted(corrected.labels, 'label')}, the win rate of {name} is "
+            f"{rate(corrected.estimate, corrected.interval)}: {corrected.standing}."
+        )
+    if system.questions_needed and system.win_rate is not None:
+        more = f"about {system.questions_needed:,} questions in all (it has {system.questions:,})"
+        if abs(system.win_rate - 0.5) >= SMALLEST_LEAD:
+            yield f"If that win rate holds, {more} would settle it."
+        else:
+            smallest = f"{0.5 + SMALLEST_LEAD:.0%}"
+            yield f"They may be equal. Showing a win rate of {smallest} would take {more}."
