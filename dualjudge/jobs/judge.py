@@ -2,18 +2,16 @@
 
 import inspect
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePath
 
-from dualjudge.analysis import summarise
 from dualjudge.data import Pair, filtered
 from dualjudge.jobs import rubric_files
-from dualjudge.judging import Evaluator, PerCategory, Record, criteria_hash
+from dualjudge.jobs.pair_report import ReportSettings, pair_report
+from dualjudge.judging import Evaluator, PerCategory, PerSample, Record, criteria_hash
 from dualjudge.report import Report
-from dualjudge.report.judge import judge_report
-from dualjudge.report.pair_listing import JudgedPairListing
 from dualjudge.runs import Job, Records, RunContext, RunFolder
 
 _ALWAYS_FINGERPRINTED = ("criteria_config", "samples_per_category", "max_weight", "half_life")
@@ -29,6 +27,7 @@ class JudgeJob(Job[Pair, Record]):
     evaluator: Evaluator
     arguments: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
     """What the `mode`, the `method` and the `aggregator` were built with, for the fingerprint."""
+    reporting: ReportSettings = field(default_factory=ReportSettings)
 
     def identity(self) -> Mapping[str, object]:
         evaluator, scales = self.evaluator, self.evaluator.steps.scales
@@ -72,10 +71,29 @@ class JudgeJob(Job[Pair, Record]):
 
     def start(self, context: RunContext) -> None:
         self._context = context
+        self._earlier: Callable[[Pair], Record | None] = lambda pair: None
         self.evaluator = self.evaluator.on(self.providers["judge"])
         if context.estimate:  # With orders=adaptive, the most is both orders and the least is one.
             margin = math.inf if context.estimate == "most" else 0
             self.evaluator = replace(self.evaluator, adaptive_margin=margin)
+
+    def stages(
+        self, waiting: Sequence[Pair], stored: Mapping[str, Record]
+    ) -> Iterator[Sequence[Pair]]:
+        self.reuse_rubrics(waiting, stored)
+        yield waiting
+
+    def reuse_rubrics(self, waiting: Sequence[Pair], stored: Mapping[str, Record]) -> None:
+        """Have each waiting pair judged on the rubric that a stored pair of its question has."""
+        if not (stored and waiting and type(self.evaluator.mode) is PerSample):
+            return
+        questions, ids = {pair.question_hash for pair in waiting}, dict[str, str]()
+        for pair in self.data.all:
+            question = pair.question_hash
+            if question in questions and pair.id in stored and stored[pair.id].rubric:
+                questions.remove(question)
+                ids[question] = pair.id
+        self._earlier = lambda pair: stored.get(ids.get(pair.question_hash, ""))
 
     async def prepare(self) -> None:
         """Write the rubrics that pairs share, starting from those that the run has saved."""
@@ -92,6 +110,8 @@ class JudgeJob(Job[Pair, Record]):
                 rubric_files.save(folder, mode.rubrics, context.warn)
 
     async def work(self, item: Pair) -> Record:
+        if (earlier := self._earlier(item)) and earlier.rubric:
+            self.evaluator.rubrics.keep(item.question, earlier.rubric)
         return await self.evaluator.judge(item)
 
     def recovered(self) -> int:
@@ -104,22 +124,12 @@ class JudgeJob(Job[Pair, Record]):
         return f"{assumptions}; retries of unreadable replies are extra."
 
     def report(self, records: Records[Record]) -> Report:
-        pairs, aggregator, folder = (
-            self.data.sample,
-            self.evaluator.aggregator,
-            self._context.folder,
-        )
-        listing = JudgedPairListing(
-            pairs,
-            records,
-            records.failed,
-            arms=aggregator.arms,
-            aggregator=aggregator,
-            scales=self.evaluator.steps.scales,
-            shared_rubrics=rubric_files.saved_rubrics(folder) if folder else {},
-        )
-        summary = summarise(pairs, records.values(), aggregator.arms, self.evaluator.orders)
-        return judge_report(summary, listing)
+        pairs, folder = self.data.sample, self._context.folder
+        judges = [provider.model for provider in self.providers.values()]
+        return pair_report(pairs, records, self.evaluator, folder, self.reporting, judges=judges)
+
+    def is_complete(self, records: Records[Record]) -> bool:
+        return self.reporting.is_complete(records.counts)
 
     @cached_property
     def _rubric_sources(self) -> Sequence[Pair]:
@@ -137,7 +147,9 @@ class JudgeJob(Job[Pair, Record]):
         if isinstance(evaluator.mode, PerCategory) and evaluator.mode.criteria_config:
             contents = criteria_hash(evaluator.mode.rubrics)
             mode = {"name": mode["name"], "criteria_hash": contents}
+        language = evaluator.steps.language
         return {
+            **({"reason_language": language} if language else {}),
             "provider": self.providers["judge"].identity(),
             "data": self.data.identity,
             "scale": {"comparison": str(evaluator.steps.scales.comparison)},

@@ -12,18 +12,18 @@ from dualjudge.data import Pair
 from dualjudge.errors import InputError, JudgeError
 from dualjudge.judging.aggregators import Aggregator, Evidence
 from dualjudge.judging.methods import Method
-from dualjudge.judging.modes import Mode
+from dualjudge.judging.modes import Mode, WriteRubric
 from dualjudge.judging.ordering import Ordering
 from dualjudge.judging.records import Order, Record, Reference, Side, Verdict, main_arm
 from dualjudge.judging.rubric import Rubric
+from dualjudge.judging.rubric_writing import MAX_REGENERATIONS as MAX_REGENERATIONS
+from dualjudge.judging.rubric_writing import write_rubric
+from dualjudge.judging.shared_rubrics import QuestionRubrics
 from dualjudge.judging.steps import Steps
-from dualjudge.llm import Provider, UsageTracker
+from dualjudge.llm import Provider, Usage, UsageTracker
 from dualjudge.llm.replies import SharedFailures, reply_fields
 
 T = TypeVar("T")
-
-
-MAX_REGENERATIONS = 2
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,12 @@ class Evaluator:
     _failures: SharedFailures = field(default_factory=SharedFailures, compare=False, repr=False)
     _failed_pairs: set[tuple[str, str]] = field(default_factory=set, compare=False, repr=False)
     """The id and text hash of each pair that has failed in this round."""
+    rubrics: QuestionRubrics = field(default_factory=QuestionRubrics, compare=False, repr=False)
 
     def on(self, provider: Provider) -> "Evaluator":
-        """A copy that calls another provider."""
-        return replace(self, steps=replace(self.steps, provider=provider))
+        """A copy that calls another provider, and has its own rubrics written."""
+        steps = replace(self.steps, provider=provider)
+        return replace(self, steps=steps, rubrics=QuestionRubrics())
 
     def check(self, pairs: Sequence[Pair]) -> None:
         """Raise InputError if `reference` is set but a template or a pair can't supply it."""
@@ -70,7 +72,8 @@ class Evaluator:
             self._start_round()
         tracker = UsageTracker(self.steps.provider)
         steps = replace(self.steps, provider=tracker, failures=self._failures)
-        record = await replace(self, steps=steps)._judge(pair)
+        tracked = replace(self, steps=steps)
+        record = await tracked._judge(pair, partial(tracked._shared_rubric, tracker))
         if record.error:
             self._failed_pairs.add(key)
         return replace(record, usage=tracker.usage)
@@ -80,10 +83,10 @@ class Evaluator:
         self._failures.clear()
         self._failed_pairs.clear()
 
-    async def _judge(self, pair: Pair) -> Record:
+    async def _judge(self, pair: Pair, write: WriteRubric) -> Record:
         uses_rubric = self.aggregator.uses_rubric
         (rubric, error), (reference, reference_error) = await both(
-            _attempt(self.mode.rubric_for(pair, self.write_rubric) if uses_rubric else None),
+            _attempt(self.mode.rubric_for(pair, write) if uses_rubric else None),
             _attempt(self._reference_for(pair)),
         )
         ordering = Ordering.of(pair, self.orders, self.seed)
@@ -99,14 +102,23 @@ class Evaluator:
 
     async def write_rubric(self, questions: Sequence[str]) -> Rubric:
         """The first consistent rubric that the judge writes, or else its most consistent one."""
-        candidates: list[Rubric] = []
-        while len(candidates) <= MAX_REGENERATIONS and not any(r.consistent for r in candidates):
-            steps = replace(self.steps, draw=len(candidates))
-            criteria = await steps.write_criteria(questions)  # 1. Criteria
-            judgments = await self.method.weigh(steps, questions, criteria)  # 2. Weights
-            candidates.append(Rubric.weigh(criteria, judgments))  # 3. Consistency
-        kept = min(candidates, key=lambda rubric: (not rubric.consistent, rubric.cr))
-        return replace(kept, discarded_crs=tuple(r.cr for r in candidates if r is not kept))
+        return await write_rubric(self.steps, self.method, questions)
+
+    async def _shared_rubric(self, tracker: UsageTracker, questions: Sequence[str]) -> Rubric:
+        """Each pair's usage includes its question's rubric, whichever pair had it written."""
+
+        async def write() -> tuple[Rubric, Usage]:
+            writer = UsageTracker(tracker.inner)
+            steps = replace(self.steps, provider=writer)
+            try:
+                return await replace(self, steps=steps).write_rubric(questions), writer.usage
+            except JudgeError:
+                tracker.usage += writer.usage
+                raise
+
+        rubric, usage = await self.rubrics.get(questions, write)
+        tracker.usage += usage
+        return rubric
 
     async def _reference_for(self, pair: Pair) -> Reference | None:
         if self.reference == "solve":

@@ -1,20 +1,24 @@
 """The stored result of judging a pair. Every metric can be recomputed from it with no call."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from dualjudge.data import Winner
 from dualjudge.errors import JudgeError
-from dualjudge.judging.rubric import Rubric
+from dualjudge.judging.reasons import main_reason
+from dualjudge.judging.rubric import STORED_IF_SET, Rubric
 from dualjudge.llm import Usage
 
 Side = Literal["A", "B"]
 SIDES: tuple[Side, ...] = ("A", "B")
 SIGNS: Mapping[str, int] = {"A": 1, "B": -1, "tie": 0}
 """The sign of the margin for each winner."""
+
+Stage = Literal["one_order", "both_orders", "full"]
+"""Where a cascade stops: at direct scores in one order or in both, or after the whole method."""
 
 TIE_WIDTH = 1e-9
 
@@ -33,6 +37,8 @@ class Verdict:
     margin: float
     probability: Annotated[float | None, Field(exclude_if=lambda value: value is None)] = None
     """The probability that A is better. Only the panel of task=calibrate gives one."""
+    reason: Annotated[str, Field(exclude=True)] = field(default="", compare=False)
+    """The judge's main reason. Only `Record.verdict` has one, taken from the record's orders."""
 
     @classmethod
     def of(cls, margin: float) -> "Verdict":
@@ -112,10 +118,18 @@ class Record:
     """If the failure was a refusal or an unreadable reply, the judge's last reply, shortened."""
     refused: bool = False
     """Whether that reply was a refusal."""
+    decided_by: Annotated[str | None, STORED_IF_SET] = None
+    """The `must_pass` criterion on which the winner was clearly better in both orders."""
+    columns: Annotated[Mapping[str, str], STORED_IF_SET] = field(default_factory=dict)
+    """The hash of each cell that a rubric's `{column}` showed the judge, by the column's name."""
+    stage: Annotated[Stage | None, STORED_IF_SET] = None
+    """Set by `aggregator=cascade`. An `audited` pair goes on to `full` whatever its scores."""
+    escalated_to: Annotated[str | None, STORED_IF_SET] = None
+    """The stronger model that gave `orders`, where a cascade sent the pair to one."""
 
     @property
     def verdict(self) -> Verdict:
-        """The verdict of the main arm. Raises JudgeError if the pair failed."""
+        """The verdict of the main arm, with its reason. Raises JudgeError if the pair failed."""
         if not self.verdicts:
             raise JudgeError(f"This pair has no verdict. {self.error}")
-        return self.verdicts[main_arm(self.verdicts)]
+        return replace(self.verdicts[main_arm(self.verdicts)], reason=str(main_reason(self)))

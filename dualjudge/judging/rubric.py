@@ -3,8 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Annotated
+
+from pydantic import Field
 
 from dualjudge import ahp
+from dualjudge.judging.rubric_file import FileCriterion
+
+STORED_IF_SET = Field(exclude_if=lambda value: not value)
+"""For a field that most records have no use for."""
 
 # Repair can take 50 ms, and task=estimate repairs the same judgments for every pair.
 _repair = lru_cache(maxsize=16)(ahp.repair)
@@ -14,6 +21,18 @@ _repair = lru_cache(maxsize=16)(ahp.repair)
 class Criterion:
     name: str
     description: str = ""
+    must_pass: Annotated[bool, STORED_IF_SET] = False
+
+    @classmethod
+    def of(cls, given: FileCriterion) -> "Criterion":
+        """A file's criterion for comparing responses. Its levels and its sign become words."""
+        parts = [given.description]
+        if given.levels:
+            listed = "; ".join(f"{level.score:g} = {level.description}" for level in given.levels)
+            parts.append(f"(Levels, from least to most: {listed})")
+        if (given.weight or 0) < 0:
+            parts.append("(This is a fault: the better response is the one that shows it less)")
+        return cls(given.name, " ".join(filter(None, parts)), given.must_pass)
 
 
 @dataclass(frozen=True)

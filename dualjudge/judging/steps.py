@@ -2,8 +2,8 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import combinations
 from typing import TypeVar
@@ -17,6 +17,7 @@ from dualjudge.judging.records import Comparison, DirectScores, Reference
 from dualjudge.judging.rubric import Criterion
 from dualjudge.llm import Provider, Reply, Request, ask, delimit, read_prose
 from dualjudge.llm.replies import SharedFailures
+from dualjudge.llm.quoting import QuotedColumns, language_instruction
 
 T = TypeVar("T")
 
@@ -39,6 +40,12 @@ class Steps:
     """Whether the other order is asked too, so that a provider can cache the shared prefix."""
     failures: SharedFailures | None = field(default=None, compare=False)
     """If given, a request whose replies were unreadable fails again with no call."""
+    language: str | None = None
+    """The language of the judge's reasons and criteria."""
+    guidance: str = ""
+    """A team's own instructions, which follow the question in each prompt."""
+    columns: QuotedColumns | None = None
+    """The cells that `guidance` and the criteria name. With None, braces are plain text."""
 
     async def write_criteria(self, questions: Sequence[str]) -> tuple[Criterion, ...]:
         return await self._ask("criteria", answers.criteria(), questions, **_questions(questions))
@@ -87,6 +94,7 @@ class Steps:
         criteria: Sequence[Criterion],
         reference: Reference | None = None,
     ) -> tuple[Comparison, ...]:
+        criteria = [replace(c, description=self._referring(c.description)) for c in criteria]
         return await self._ask(
             "comparison",
             answers.comparisons([criterion.name for criterion in criteria], self.scales.comparison),
@@ -111,14 +119,26 @@ class Steps:
         self, step: str, answer: answers.Answer[T], judged: Sequence[str], **values: object
     ) -> T:
         """`judged` are the untrusted texts among the template's `values`, undelimited."""
-        prompt = self.prompts.render(step, **values)
+        key = "question" if "question" in values else "questions"
+        # These go in with the question, so that a user's own template shows them too.
+        question = values[key] = "\n\n".join([str(values[key]), *self._background()])
+        judged = (*judged, *(self.columns.texts.values() if self.columns else ()))
+        prompt = self.prompts.render(step, **values) + language_instruction(self.language)
         shares_prefix = step == "weights_sequential" or (self.both_orders and "question" in values)
-        question = str(values.get("question") or values["questions"])
         shared = 0
         if shares_prefix and question in prompt:
             shared = prompt.index(question) + len(question)
         request = Request(prompt, answer.schema, self.draw, shared=shared)
         return await self._send(step, request, partial(answer.read, judged=judged))
+
+    def _background(self) -> Iterator[str]:
+        if self.columns and self.columns.texts:
+            yield self.columns.blocks
+        if self.guidance:
+            yield f"Judge by this guidance: {self._referring(self.guidance)}"
+
+    def _referring(self, text: str) -> str:
+        return self.columns.refer(text) if self.columns else text
 
     async def _send(self, step: str, request: Request, read: Callable[[Reply], T]) -> T:
         problems = []

@@ -28,6 +28,16 @@ def delimit(tag: str, text: str) -> str:
     return f"<{tag}>\n{text}\n</{tag}>"
 
 
+def language_instruction(language: str | None) -> str:
+    """The end of a prompt that asks for reasons in `language`. Empty for None."""
+    if not language:
+        return ""
+    return (
+        f"\n\nWrite your reasons, and any other text of your own, in {language}. "
+        "Keep the reply's format, its keys and any names that you were given exactly as they are."
+    )
+
+
 def placeholders(*templates: str) -> tuple[str, ...]:
     """The names that stand in braces, each once. A backslash before the brace makes it text."""
     found = (match[1] or match[2] for t in templates for match in PLACEHOLDER.finditer(t))

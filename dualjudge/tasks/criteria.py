@@ -1,6 +1,7 @@
 """`task=criteria`: write each category's rubric to a file that a person can edit, and stop."""
 
 from dualjudge.jobs import CriteriaJob, JudgeJob
+from dualjudge.jobs.pair_report import ReportSettings
 from dualjudge.tasks.command import typed_keys
 from dualjudge.tasks.judge import JudgeTask
 from dualjudge.tasks.setup import Setup
@@ -10,6 +11,7 @@ _ONLY_FOR_VERDICTS = ("orders", "reference", "scale.scoring", "data.max_samples"
 
 class CriteriaTask(JudgeTask):
     name = "criteria"
+    reads = tuple(key for key in JudgeTask.reads if key not in ("labels", "compare"))
     job_type = CriteriaJob
 
     def job(self, setup: Setup) -> JudgeJob:
@@ -20,3 +22,6 @@ class CriteriaTask(JudgeTask):
                 f"task=criteria gives no verdicts, so it ignores {', '.join(unused)}."
             )
         return super().job(setup)
+
+    def reporting(self, setup: Setup) -> ReportSettings:
+        return ReportSettings()

@@ -1,9 +1,11 @@
 """`task=judge`: a verdict for every pair."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import ClassVar
 
+from dualjudge.errors import InputError
 from dualjudge.jobs import JudgeJob
+from dualjudge.jobs.pair_report import ReportSettings
 from dualjudge.judging import (
     ADAPTIVE_MARGIN,
     Aggregator,
@@ -24,10 +26,11 @@ from dualjudge.tasks.setup import Setup
 
 class JudgeTask(JobTask):
     name = "judge"
-    reads = (
+    reads: ClassVar[Collection[str]] = (
         *JobTask.reads,
         *("scale", "mode", "method", "aggregator"),
-        *("prompts", "orders", "adaptive_margin", "reference"),
+        *("prompts", "orders", "adaptive_margin", "reference", "reason_language"),
+        *("labels", "compare"),
     )
     only_for_calls = ("provider", "mode", "method", "prompts")
     fingerprints_arguments = False
@@ -46,7 +49,20 @@ class JudgeTask(JobTask):
         evaluator.check(pairs.sample)
         setup.warnings += _without_effect(setup, evaluator)
         arguments = {group: setup.arguments_of(group) for group in ("mode", "method", "aggregator")}
-        return self.job_type(pairs, {"judge": setup.provider}, evaluator, arguments)
+        providers = {"judge": setup.provider}
+        return self.job_type(pairs, providers, evaluator, arguments, self.reporting(setup))
+
+    def reporting(self, setup: Setup) -> ReportSettings:
+        settings, compare = setup.settings, setup.settings.compare
+        if compare.systems:
+            raise InputError("compare.systems goes with task=compare. Add that too.")
+        if unused := [key for key in typed_keys() if key in ("compare.pairs", "compare.stop")]:
+            setup.warnings.append(f"Only task=compare reads {', '.join(unused)}.")
+        reporting = ReportSettings.read(
+            settings.labels, compare.baseline, compare.gate, settings.seed
+        )
+        reporting.check(setup.pairs.all)
+        return reporting
 
 
 def _without_effect(setup: Setup, evaluator: Evaluator) -> Iterator[str]:
@@ -67,8 +83,9 @@ def evaluator_of(setup: Setup) -> Evaluator:
     """A merge gets the default mode, method and prompts, since their files may be gone."""
     settings, merging = setup.settings, setup.purpose == "merge"
     provider, scales = setup.provider, setup.build("scale", Scales)
+    prompts = Prompts(None if merging else settings.prompts)
     return Evaluator(
-        Steps(provider, scales, Prompts(None if merging else settings.prompts)),
+        Steps(provider, scales, prompts, language=settings.reason_language),
         PerSample() if merging else setup.build("mode", Mode),
         Batch() if merging else setup.build("method", Method),
         setup.build("aggregator", Aggregator),
