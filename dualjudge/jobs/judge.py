@@ -124,9 +124,13 @@ class JudgeJob(Job[Pair, Record]):
         return f"{assumptions}; retries of unreadable replies are extra."
 
     def report(self, records: Records[Record]) -> Report:
-        pairs, folder = self.data.sample, self._context.folder
-        judges = [provider.model for provider in self.providers.values()]
+        pairs, folder, judges = self.data.sample, self._context.folder, self.judges
         return pair_report(pairs, records, self.evaluator, folder, self.reporting, judges=judges)
+
+    @property
+    def judges(self) -> list[str]:
+        """The names of the models that judge."""
+        return [self.providers["judge"].model]
 
     def is_complete(self, records: Records[Record]) -> bool:
         return self.reporting.is_complete(records.counts)

@@ -69,7 +69,9 @@ def main_reason(record: Record) -> Reason:
     if ranked:
         return Reason.of(*max(ranked, key=lambda found: found[0])[1])
     if record.decided_by:
-        return Reason("The winner is clearly better on this must-pass criterion.", record.decided_by)
+        return Reason(
+            "The winner is clearly better on this must-pass criterion.", record.decided_by
+        )
     return Reason("")
 
 

@@ -53,8 +53,8 @@ class RubricFile:
     @property
     def columns(self) -> tuple[str, ...]:
         """The names in braces, in the guidance and in the descriptions of criteria and levels."""
-        described = (part.description for c in self.criteria for part in (c, *c.levels))
-        return placeholders(self.guidance, *described)
+        levels = (level.description for c in self.criteria for level in c.levels)
+        return placeholders(self.guidance, *(c.description for c in self.criteria), *levels)
 
     @property
     def hash(self) -> str:

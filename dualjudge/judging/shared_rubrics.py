@@ -41,7 +41,8 @@ class QuestionRubrics:
 
     def _entry(self, questions: Sequence[str]) -> _Entry:
         key = digest(*questions)
-        entry = self._entries[key] = self._entries.pop(key, None) or _Entry()
+        entry = self._entries.setdefault(key, _Entry())
+        self._entries.move_to_end(key)
         if len(self._entries) > MAX_KEPT:
             self._entries.popitem(last=False)
         return entry

@@ -16,8 +16,8 @@ from dualjudge.judging.prompts import Prompts
 from dualjudge.judging.records import Comparison, DirectScores, Reference
 from dualjudge.judging.rubric import Criterion
 from dualjudge.llm import Provider, Reply, Request, ask, delimit, read_prose
-from dualjudge.llm.replies import SharedFailures
 from dualjudge.llm.quoting import QuotedColumns, language_instruction
+from dualjudge.llm.replies import SharedFailures
 
 T = TypeVar("T")
 

@@ -1,7 +1,9 @@
 """`task=criteria`: write each category's rubric to a file that a person can edit, and stop."""
 
+from dualjudge.data import Pair
 from dualjudge.jobs import CriteriaJob, JudgeJob
 from dualjudge.jobs.pair_report import ReportSettings
+from dualjudge.runs import Dataset
 from dualjudge.tasks.command import typed_keys
 from dualjudge.tasks.judge import JudgeTask
 from dualjudge.tasks.setup import Setup
@@ -23,5 +25,5 @@ class CriteriaTask(JudgeTask):
             )
         return super().job(setup)
 
-    def reporting(self, setup: Setup) -> ReportSettings:
+    def reporting(self, setup: Setup, pairs: Dataset[Pair]) -> ReportSettings:
         return ReportSettings()

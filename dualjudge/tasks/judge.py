@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import ClassVar
 
+from dualjudge.data import Pair
 from dualjudge.errors import InputError
 from dualjudge.jobs import JudgeJob
 from dualjudge.jobs.pair_report import ReportSettings
@@ -19,6 +20,7 @@ from dualjudge.judging import (
     Scales,
     Steps,
 )
+from dualjudge.runs import Dataset
 from dualjudge.tasks.command import typed_keys
 from dualjudge.tasks.job import JobTask
 from dualjudge.tasks.setup import Setup
@@ -38,7 +40,7 @@ class JudgeTask(JobTask):
 
     def job(self, setup: Setup) -> JudgeJob:
         evaluator = evaluator_of(setup)  # Before the data, which takes longer to check.
-        pairs, mode = setup.pairs, evaluator.mode
+        pairs, mode = self.pairs(setup), evaluator.mode
         if (
             isinstance(mode, PerCategory)
             and mode.criteria_config
@@ -49,10 +51,13 @@ class JudgeTask(JobTask):
         evaluator.check(pairs.sample)
         setup.warnings += _without_effect(setup, evaluator)
         arguments = {group: setup.arguments_of(group) for group in ("mode", "method", "aggregator")}
-        providers = {"judge": setup.provider}
-        return self.job_type(pairs, providers, evaluator, arguments, self.reporting(setup))
+        reporting = self.reporting(setup, pairs)
+        return self.job_type(pairs, {"judge": setup.provider}, evaluator, arguments, reporting)
 
-    def reporting(self, setup: Setup) -> ReportSettings:
+    def pairs(self, setup: Setup) -> Dataset[Pair]:
+        return setup.pairs
+
+    def reporting(self, setup: Setup, pairs: Dataset[Pair]) -> ReportSettings:
         settings, compare = setup.settings, setup.settings.compare
         if compare.systems:
             raise InputError("compare.systems goes with task=compare. Add that too.")
@@ -61,7 +66,7 @@ class JudgeTask(JobTask):
         reporting = ReportSettings.read(
             settings.labels, compare.baseline, compare.gate, settings.seed
         )
-        reporting.check(setup.pairs.all)
+        reporting.check(pairs.all)
         return reporting
 
 

@@ -17,7 +17,7 @@ def test_the_reason_favours_the_winner_on_either_scale(server, provider, compari
         if call.step != "comparison":
             return None
         middle, b_first = (call.top + 1) / 2, call.block("response_a") == "b"
-        said = {name: (middle, "Both are alike.") for name in call.names("criteria")}
+        said = dict.fromkeys(call.names("criteria"), (middle, "Both are alike."))
         if b_first:
             said["Brevity"] = (middle - 1, "Response B is shorter than Response A.")
         keys = ("criterion", "score", "reason")
