@@ -1,25 +1,42 @@
 PYTHON ?= python3
 BIN := .venv/bin
+ALL_EXTRAS := local,launchers,dev
 
-# The pinned versions need Python 3.11. On 3.10, pip chooses its own.
+# The pinned versions need Python 3.11. On 3.10, the installer chooses its own.
 PINS = $(shell $(BIN)/python -c "import sys; print('-c constraints.txt' * (sys.version_info >= (3, 11)))")
+
+# uv installs several times as fast as pip, but reads none of pip's settings, such as a mirror.
+# Where pip is set to another index, or uv fails, pip does the work. Neither compiles bytecode.
+OWN_INDEX = $(BIN)/pip config list | grep -q '\.index-url='
+install = { ! $(OWN_INDEX) && $(BIN)/pip install --quiet --no-compile $(PINS) uv \
+	  && $(BIN)/uv pip install --python $(BIN)/python $(PINS) $(1); } \
+	|| $(BIN)/pip install --no-compile $(PINS) $(1)
+
+# Some packages ship files that don't compile, such as templates.
+compile = $(BIN)/python -m compileall -qq -j0 $(1) || true
 
 # One worker for each core. Each holds up to 3 GB, so there are at most four.
 PARALLEL ?= -n logical --maxprocesses 4 --dist loadgroup
 
-.PHONY: run ui test lint constraints
+# Python compiles a module when it is first imported, and saves that unless this is set.
+unexport PYTHONDONTWRITEBYTECODE
 
-run: .venv/installed
+.PHONY: run ui install test lint constraints
+
+run: | $(BIN)/python
+	@$(MAKE) --no-print-directory --silent $$($(BIN)/python scripts/extras_needed.py $(ARGS))
 	$(BIN)/python run.py $(ARGS)
 
-ui: .venv/installed
+ui: .venv/with-base
 	$(BIN)/python run.py task=ui $(ARGS)
 
-# Lint runs beside the tests, and its output follows theirs. Python saves bytecode for the
-# processes that the tests start, even where the environment turns that off.
+install: .venv/installed
+	@$(call compile,.venv/lib)
+
+# Lint runs beside the tests, and its output follows theirs.
 test: .venv/installed
 	$(MAKE) --no-print-directory lint > .venv/lint.log 2>&1 & lint=$$!; \
-	  PYTHONDONTWRITEBYTECODE= $(BIN)/pytest $(PARALLEL) $(ARGS); tests=$$?; \
+	  $(BIN)/pytest $(PARALLEL) $(ARGS); tests=$$?; \
 	  wait $$lint; lint=$$?; cat .venv/lint.log; [ $$tests = 0 ] && [ $$lint = 0 ]
 
 lint: .venv/installed
@@ -33,9 +50,27 @@ constraints:
 	{ echo "# The versions that were tested. Written by 'make constraints'."; \
 	  $(BIN)/pip list --format=freeze --exclude dualjudge --exclude pip | sed 's/+.*//'; } > constraints.txt
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet $(PINS) --editable ".[local,launchers,dev]"
-	touch $@
+.venv/installed: .venv/with-local
+	@$(call install,--editable ".[$(ALL_EXTRAS)]")
+	@touch $@
+
+.venv/with-base: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing DualJudge into .venv"
+	@$(call install,--editable .)
+	@touch $@
+
+# pip fetches PyTorch, since its settings say which build suits the machine. That leaves
+# a core free to compile the hosted judges' libraries, which the embedded run will not import.
+.venv/with-local: .venv/with-base
+	@echo "Installing PyTorch, for the embedded model. A hosted judge does without it."
+	@{ $(call compile,-j1 $(addprefix .venv/lib/*/site-packages/,litellm openai)); } & \
+	  $(BIN)/pip install --no-compile --no-deps $(PINS) "torch>=2.13"; status=$$?; wait; exit $$status
+	@$(call install,--editable ".[local]")
+	@touch $@
+
+.venv/with-launchers: .venv/with-base
+	@$(call install,--editable ".[launchers]")
+	@touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
