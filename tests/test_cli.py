@@ -162,3 +162,16 @@ def test_a_closed_pipe_is_no_error():
     os.close(writer)
     (results,) = Path("outputs").glob("*/*/results.json")
     assert (done.returncode, json.loads(results.read_text())["counts"]["scored"]) == (0, 2)
+
+
+def test_a_list_of_files_is_read_as_one(run):
+    data_file(rows(4)[:3], "first.jsonl")
+    Path("last.csv").write_text("id,prompt,output_1,output_2\np3,Why?,quality=2,quality=9\n")
+    both = run("data=file", "data.path=[first.jsonl,last.csv]", "aggregator=direct")
+    assert [r["verdicts"]["direct"]["winner"] for r in both.records.values()] == list("ABAB")
+    one, listed = (run("data=file", f"data.path={p}").folder for p in ("last.csv", "[last.csv]"))
+    assert one == listed
+    assert "listed twice" in run("data=file", "data.path=[last.csv,./last.csv]").err
+    data_file([{**rows(1)[0], "question": "Another?"}], "clash.jsonl")
+    clash = run("data=file", "data.path=[first.jsonl,clash.jsonl]")
+    assert (clash.status, "clash.jsonl" in clash.err) == (1, True)

@@ -6,6 +6,7 @@ import io
 import os
 import sys
 import traceback
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
@@ -64,9 +65,10 @@ def _main() -> None:
         sweep = {"-m", "--multirun"} & set(given)  # A sweep has no single config to show.
         sys.argv[1:] = [*(() if sweep else given), "--cfg=job"]
     sweep_id = uuid4().hex
+    typed = arguments.command_words(), arguments.keys_from_file
 
     def job(cfg: DictConfig) -> None:
-        _job(cfg, sweep_id)
+        _job(cfg, sweep_id, typed)
 
     try:
         hydra.main(str(CONF), "config", version_base="1.3")(job)()
@@ -85,9 +87,9 @@ def _main() -> None:
         sys.exit(BAD_INPUT)
 
 
-def _job(cfg: DictConfig, sweep_id: str) -> None:
+def _job(cfg: DictConfig, sweep_id: str, typed: tuple[Sequence[str], Sequence[str]]) -> None:
     with sigterm_as_interrupt():  # A launcher runs the job in a process of its own.
-        status = _run_task(cfg)
+        status = _run_task(cfg, typed)
     if not status:
         return
     if HydraConfig.get().mode is not RunMode.MULTIRUN:
@@ -100,13 +102,15 @@ def _job(cfg: DictConfig, sweep_id: str) -> None:
     raise JobFailed(status, str(folder))
 
 
-def _run_task(cfg: DictConfig) -> int:
+def _run_task(cfg: DictConfig, typed: tuple[Sequence[str], Sequence[str]]) -> int:
     """Returns the exit status."""
     # Imported here, so that --help and a mistyped key don't wait for them.
     from dualjudge.errors import InputError
     from dualjudge.tasks import Outcome, Settings, Task, build, resolved
     from dualjudge.tasks.base import Estimable
+    from dualjudge.tasks.command import Invocation, invocation
 
+    invocation.set(Invocation(*typed))
     try:
         settings = Settings.of(resolved(cfg))
         settings.refuse_keys_of_other_tasks(HydraConfig.get().runtime.choices.get("task"))

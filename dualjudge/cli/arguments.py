@@ -17,6 +17,8 @@ class Arguments:
     """With their values, and any word that is neither a flag nor a setting."""
     places: Mapping[str, str] = field(default_factory=dict)
     """Where each key of the settings file is, as in "eval.yaml, line 3"."""
+    file: Path | None = None
+    keys_from_file: Sequence[str] = ()
 
     @classmethod
     def of(cls, words: Sequence[str]) -> "Arguments":
@@ -37,6 +39,13 @@ class Arguments:
 
     def has(self, *flags: str) -> bool:
         return any(flag in self.flags for flag in flags)
+
+    def command_words(self) -> list[str]:
+        """What comes before the settings, in the command that would run one job again."""
+        script = Path(sys.argv[0])
+        program = ["python", str(script)] if script.suffix == ".py" else ["dualjudge"]
+        flags = [flag for flag in self.flags if flag not in ("-m", "--multirun")]
+        return [*program, *flags, *([str(self.file)] if self.file else [])]
 
     def _refuse_secrets(self) -> None:
         for word in (*self.overrides, *self.flags):
@@ -59,4 +68,6 @@ def _with_file(path: Path, overrides: Sequence[str], flags: Sequence[str]) -> Ar
     expansion = expanded(path, overrides)
     for warning in expansion.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
-    return Arguments(expansion.overrides, flags, expansion.places)
+    own = expansion.overrides[: len(expansion.overrides) - len(overrides)]
+    keys = [override.partition("=")[0] for override in own]
+    return Arguments(expansion.overrides, flags, expansion.places, path, keys)

@@ -3,10 +3,11 @@
 import codecs
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field, fields, replace
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, PlainValidator, TypeAdapter
 from pydantic.dataclasses import dataclass
 
 from dualjudge.arguments import CHECKED, UserPath, attributes
@@ -47,6 +48,18 @@ def _known_encoding(name: str) -> str:
 
 
 Encoding = Annotated[str, AfterValidator(_known_encoding)]
+
+
+def _one_or_more_paths(value: object) -> Path | list[Path]:
+    """A list of one file is that file, and so the same run."""
+    if not isinstance(value, list | tuple):
+        return TypeAdapter[Path](UserPath).validate_python(value)
+    paths = TypeAdapter[list[Path]](list[UserPath]).validate_python(value)
+    if not paths:
+        raise ValueError("the list is empty")
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise ValueError("a file is listed twice")
+    return paths if len(paths) > 1 else paths[0]
 
 
 @dataclass(config=CHECKED, kw_only=True)
@@ -139,16 +152,27 @@ class Sample(Source):
 class File(Source):
     """A user's file: JSON Lines, JSON, CSV, TSV, Parquet or xlsx."""
 
-    path: UserPath
+    path: Annotated[Path | list[Path], PlainValidator(_one_or_more_paths)]
+    """Several files are read as one. They may differ in format."""
     sheet: str | None = None
     """A workbook's sheet. None means the sheet whose header has the expected column names."""
 
     @property
+    def paths(self) -> list[Path]:
+        return self.path if isinstance(self.path, list) else [self.path]
+
+    @property
     def name(self) -> str:
-        return self.path.stem
+        first, *others = self.paths
+        return f"{first.stem}-and-{len(others)}-more" if others else first.stem
+
+    def identity(self) -> Mapping[str, object]:
+        if not isinstance(self.path, list):
+            return super().identity()
+        return {**super().identity(), "path": [str(path.resolve()) for path in self.path]}
 
     def rows(self) -> Iterator[Row]:
-        return self._file_rows(self.path, self.sheet)
+        return chain.from_iterable(self._file_rows(path, self.sheet) for path in self.paths)
 
 
 @dataclass(config=CHECKED)

@@ -2,7 +2,10 @@
 
 import logging
 import re
-from collections.abc import Collection
+import shlex
+from collections.abc import Collection, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
@@ -11,12 +14,38 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from dualjudge.arguments import is_secret
-from dualjudge.redaction import without_secrets
+from dualjudge.redaction import HIDDEN, without_secrets
 from dualjudge.runs.plan import Command
 from dualjudge.tasks.settings import GROUPS, Settings
 from dualjudge.text import flattened
 
 _ALWAYS_READ = ("task", "project", "output_dir", "estimate", "python_path")
+_FROM_A_VARIABLE = re.compile(r"""['"]?\$\{oc\.env:\w+\}['"]?""")
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """What Hydra doesn't keep of the command line."""
+
+    words: Sequence[str]
+    """The program, and its settings file and --config-dir if it has them."""
+    keys_from_file: Collection[str] = ()
+
+
+invocation = ContextVar[Invocation]("invocation")
+
+
+def typed_command() -> str:
+    """The command of this one job, as the user would type it, with no secret and no `labels`."""
+    if not (typed := invocation.get(None)) or not HydraConfig.initialized():
+        return ""
+    words = list(typed.words)
+    for key, equals, value in (override.partition("=") for override in _overrides()):
+        if key not in (*typed.keys_from_file, "labels"):
+            names = [*re.split(r"[.@/]", key), *re.findall(r"([\w-]+):", value)]
+            hidden = any(map(is_secret, names)) and not _FROM_A_VARIABLE.fullmatch(value)
+            words.append(f"{key}{equals}{HIDDEN if hidden else without_secrets(value)}")
+    return shlex.join(words)
 
 
 def typed_keys() -> list[str]:
@@ -71,7 +100,7 @@ def _is_safe_to_save(override: str) -> bool:
     parts = re.split(r"[.@/]", key.lstrip("+~"))
     if parts[0] in ("provider", "tracking", "hydra"):
         return False
-    if re.fullmatch(r"""['"]?\$\{oc\.env:\w+\}['"]?""", value):
+    if _FROM_A_VARIABLE.fullmatch(value):
         return True
     is_mapping = "{" in value and parts != ["data", "labels"]
     return not (is_mapping or any(map(is_secret, parts)) or without_secrets(value) != value)
