@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean
 
 from dualjudge.data import Pair
 from dualjudge.judging import (
@@ -21,9 +20,16 @@ from dualjudge.judging import (
 )
 from dualjudge.judging.records import SIGNS
 from dualjudge.report.listing import NOT_REACHED, Listing, Row, long_text, remark
+from dualjudge.text import name_key
 
 _MAX_RUBRICS_TO_DOWNLOAD = 1000
-_SWAPPED = "(Shown swapped: the judge's A is B, and its B is A.) "
+# With these and `winner`, task=rank can read the spreadsheet.
+_VOTE_COLUMNS = ("system_a", "system_b", "question_id", "length_a", "length_b")
+_TERMS = {
+    "arm": "One way to reach a verdict from the judge's replies.",
+    "flips": "The winner changes when the two responses are shown in the other order.",
+    "margin": "How far ahead the winner is, from 0 (a tie) to 1.",
+}
 
 
 @dataclass(frozen=True)
@@ -36,19 +42,40 @@ class PairListing(Listing[Pair, Record]):
     arms: Sequence[str] = ()
     arm_labels: Sequence[str] = ()
     """Shorter names for the arms on the page, if they need any."""
+    baseline: str | None = None
+    """The system that the others are compared with. A pair that it wins is a regression."""
+    reviewed: bool = False
+    """Whether people's labels were joined to the pairs, which adds columns for them."""
+    notes: Mapping[str, str] = field(default_factory=dict)
+    """The notes that came with those labels, by id."""
 
     def result_columns(self) -> list[str]:
-        sides = ["side_a"] if any(pair.side_a for pair in self.items) else []
-        return ["winner", "margin", "reason", "status", "error", *sides]
+        columns = ["winner", "margin", "reason", "status", "error"]
+        if any(pair.side_a for pair in self.items):
+            columns.append("side_a")
+        if pair := next((pair for pair in self.items if pair.system_a), None):
+            own = {name_key(name).replace("model ", "system ") for name in self.input_cells(pair)}
+            columns += ["winning_system", *(c for c in _VOTE_COLUMNS if name_key(c) not in own)]
+        if self.reviewed:
+            columns += ["human_label", "human_how", "human_note"]
+        return columns
 
     def result_cells(self, item: Pair, record: Record | None) -> Row:
         cells: Row = {"status": NOT_REACHED, "side_a": item.side_a}
+        if item.system_a:
+            vote = item.system_a, item.system_b, item.question_hash, *item.lengths
+            cells |= dict(zip(_VOTE_COLUMNS, vote, strict=True))
+        if label := item.correction or item.label:
+            how = "picked" if item.correction else "random"
+            cells |= {"human_label": label, "human_how": how, "human_note": self.notes.get(item.id)}
         if record:
             cells |= {"status": record.status, "error": record.error}
         if record and record.status == "ok":
             verdict = record.verdict
             margin = "0" if verdict.winner == "tie" else f"{verdict.margin:.4g}"
-            cells |= {"winner": verdict.winner, "margin": margin, "reason": _main_reason(record)}
+            cells |= {"winner": verdict.winner, "margin": margin, "reason": verdict.reason}
+            winners = {"A": item.system_a, "B": item.system_b, "tie": "tie"}
+            cells["winning_system"] = winners[verdict.winner]
         return cells
 
     def tracked_row(self, record: Record) -> Row:
@@ -64,10 +91,14 @@ class PairListing(Listing[Pair, Record]):
     def page_entry(self, item: Pair, record: Record) -> Row:
         """Margins are lists in the order of `arms`."""
         verdicts, reference = record.verdicts, record.reference
+        systems = item.system_a, item.system_b
         return {
             "id": remark(record.id),
             "category": remark(record.category),
-            "label": record.label,
+            "label": item.label or record.label,
+            "correction": item.correction,
+            "note": remark(self.notes.get(item.id)),
+            "systems": list(map(remark, systems)) if all(systems) else None,
             "error": remark(record.error),
             "rawReply": long_text(record.raw_reply or ""),
             "identical": record.identical,
@@ -78,12 +109,19 @@ class PairListing(Listing[Pair, Record]):
             and {"text": long_text(reference.text), "solved": reference.solved},
             "margins": [verdicts[arm].margin if arm in verdicts else None for arm in self.arms],
             "probability": record.verdict.probability if verdicts else None,
+            "reason": remark(record.verdict.reason) if verdicts else "",
+            "decidedBy": remark(record.decided_by),
+            "stage": record.stage,
+            "audited": record.audited,
+            "escalatedTo": remark(record.escalated_to),
             "orders": [self._order_entry(order) for order in record.orders],
         }
 
     def page_context(self) -> Row:
         arms = self.arm_labels or self.arms
-        return {"arms": arms, "main": arms.index(main_arm(arms))}
+        baseline = self.baseline and remark(self.baseline)
+        main = arms.index(main_arm(arms))
+        return {"arms": arms, "main": main, "baseline": baseline, "terms": _TERMS}
 
     def _order_entry(self, order: Order) -> Row:
         direct = order.direct
@@ -113,6 +151,7 @@ class JudgedPairListing(PairListing):
         downloadable = 0 < len(shared) <= _MAX_RUBRICS_TO_DOWNLOAD
         return {
             **super().page_context(),
+            "reviewable": True,
             "scales": {k: str(getattr(self.scales, k)) for k in ("comparison", "scoring")},
             # The page's script knows the arithmetic of these aggregators, but not of a subclass.
             "reweighable": type(self.aggregator) in (Crisp, Fuzzy, Dual),
@@ -124,6 +163,7 @@ class JudgedPairListing(PairListing):
             {
                 "name": remark(criterion.name),
                 "description": remark(criterion.description),
+                "mustPass": criterion.must_pass,
                 "weight": rubric.weights[index],
                 "fuzzyWeight": rubric.fuzzy_weights[index],
                 "leads": self._leads(record, rubric, index),
@@ -160,35 +200,3 @@ class PairsToLabel(Listing[Pair, Record]):
 
     def result_columns(self) -> list[str]:
         return []
-
-
-def _main_reason(record: Record) -> str:
-    """The judge's own words, from an answer that agrees with the verdict if there is one."""
-    if record.identical:
-        return "The responses are identical."
-    toward, main = SIGNS[record.verdict.winner], main_arm(record.verdicts)
-    reasons = []
-    for order in record.orders:
-        prefix = _SWAPPED if order.first == "B" else ""
-        for arm, reason in (
-            ("fuzzy", _criterion_reason(record, order, toward)),
-            ("direct", order.direct.reason.strip() if order.direct else ""),
-        ):
-            if reason:
-                agrees = toward * order.margins.get(arm, order.margins.get(main, 0)) > 0
-                reasons.append(((agrees, order.first == "A"), prefix + reason))
-    return max(reasons, key=lambda ranked: ranked[0])[1] if reasons else ""
-
-
-def _criterion_reason(record: Record, order: Order, toward: int) -> str:
-    """The reason on the heaviest criterion where the winner did at least as well as on average."""
-    if record.rubric is None or not order.comparisons:
-        return ""
-    sign = toward * SIGNS[order.first]
-    average = fmean(sign * comparison.score for comparison in order.comparisons)
-    strong = [
-        (weight, f"{comparison.criterion}: {comparison.reason.strip()}")
-        for weight, comparison in zip(record.rubric.weights, order.comparisons, strict=True)
-        if comparison.reason.strip() and sign * comparison.score >= average - 1e-9
-    ]
-    return max(strong, key=lambda weighed: weighed[0])[1] if strong else ""

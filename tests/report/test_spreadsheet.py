@@ -57,23 +57,6 @@ def test_each_row_comes_back_with_its_verdict_or_with_why_it_has_none():
     assert content.count(b"\r\n") == 4
 
 
-@pytest.mark.parametrize(
-    ("record", "reason"),
-    [
-        (scored(0.2, order("A", [4, 9, 9], 0.2, 0.2)), "Y: on Y"),
-        (scored(-0.2, order("A", [4, 9, 1], -0.2, -0.2)), "X: on X"),
-        (scored(0.1, order("A", [4, 4, 4], -0.1, 0.9)), "overall, A first"),
-        (scored(0.2, order("B", [1, 1, 1], 1, 1), order("A", [5, 5, 7], 0.1, 0)), "Z: on Z"),
-        (
-            scored(0.2, order("A", [4, 4, 4], -0.1, -0.1), order("B", [6, 1, 6], 0.5, 0.5)),
-            "(Shown swapped: the judge's A is B, and its B is A.) Y: on Y",
-        ),
-    ],
-)
-def test_the_main_reason_is_one_for_the_winner(record, reason):
-    assert written([Pair(*"qab")], record)[0]["reason"] == reason
-
-
 def test_a_users_column_keeps_its_name_and_ours_is_renamed():
     pairs = pairs_in(saved([{**ROW, "Winner": "B", "status": "new"}], "csv"))
     (row,) = written(pairs, scored(0.5))

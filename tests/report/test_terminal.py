@@ -12,8 +12,8 @@ def test_few_pairs_cannot_be_distinguished_from_chance(run):
     assert "4 of 4 pairs scored." in result.out
     assert "right on 4 of 4 labelled pairs, which can't be told from chance" in result.out
     assert has_row(result.out, "dual", "100.0%", "39.8% to 100.0%", "can't tell", "2 / 2 / 0")
-    assert has_row(result.out, "y", "2/2", *["100.0%"] * 4, "15.8% to 100.0%")
-    assert "4 rubrics: 100.0% (39.8% to 100.0%) passed, 0 repaired, 0 regenerated" in result.out
+    assert has_row(result.out, "y", "2 labels", *["100.0%"] * 4, "15.8% to 100.0%")
+    assert "rubrics" not in result.out, "the audit found nothing"
     assert "24 answered by the judge, 0 by the cache" in result.out
     assert "2,400 tokens in, 240 out; cost unknown" in result.out
     assert "4/4" in result.err, "the progress bar"
@@ -25,8 +25,7 @@ def test_enough_pairs_can_be_distinguished_from_chance(run):
 
 def test_with_no_labels_it_reports_win_rates(run):
     out = run(*data_file([{**row, "label": None} for row in rows(16)[::2]])).out
-    assert "A wins 8 and B wins 0: A is ahead." in out
-    assert has_row(out, "dual", "100.0%", "63.1% to 100.0%", "0.0%", "0.0%")
+    assert "A's win rate is 100.0% (63.1% to 100.0%)." in out
     assert "accuracy" not in out
 
 

@@ -2,28 +2,30 @@
 
 import base64
 import hashlib
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from itertools import chain, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 from pydantic_core import to_json
 
-from dualjudge.data import shuffled
-from dualjudge.report.blocks import Report
+from dualjudge.report.blocks import Facts, Link, Report
 from dualjudge.report.listing import Listing, Row
-from dualjudge.text import counted, well_formed
+from dualjudge.text import counted, digest, well_formed
 
 # However long the run is, its page stays within these.
 MAX_ITEMS = 2000
 MAX_BYTES = 16_000_000
 _MAX_FAILED = 100
+_MIN_QUEUE = 500  # Listed for review whether they failed or not.
 
 _ASSETS = Path(__file__).with_name("assets")
-# Each script uses only those before it.
-_SCRIPTS = ("dom", "weights", "what_if", "pair", "response", "fields", "list", "main")
+# Each script uses only those before it. After them come the listing's own, which for
+# view="pair" are pair.js and any pair_*.js, and then main.js.
+_SCRIPTS = ("dom", "text", "terms", "scatter", "address", "marks", "review", "row", "list")
 
 _jinja = Environment(
     loader=FileSystemLoader(_ASSETS),
@@ -38,35 +40,47 @@ _jinja.filters["kind"] = lambda block: type(block).__name__
 
 
 def render_html(report: Report) -> str:
-    return render_page(report, list_data(report.listing) if report.listing else None)
+    listing = report.listing
+    return render_page(report, list_data(listing, _linked_ids(report)) if listing else None)
 
 
 def render_page(report: Report, listed: Row | None) -> str:
     """The page's content security policy lets it load nothing, and run no script but its own."""
-    script = "\n".join((_ASSETS / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
+    view = str(listed["view"]) if listed else "fields"
+    own = [_ASSETS / f"{view}.js", *sorted(_ASSETS.glob(f"{view}_*.js"))]
+    files = [*(_ASSETS / f"{name}.js" for name in _SCRIPTS), *own, _ASSETS / "main.js"]
+    script = "\n".join(file.read_text("utf-8") for file in files)
+    data = to_json(listed and {**listed, "command": well_formed(report.command)}).decode()
     html = _jinja.get_template("page.html").render(
         report=report,
         unit=listed and listed["unit"],
+        glossary={**cast(Row, (listed or {}).get("terms", {})), **report.glossary},
         style=Markup((_ASSETS / "style.css").read_text("utf-8")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         # With every "<" escaped, no text can close the element that holds this JSON.
-        listing=Markup(to_json(listed).decode().replace("<", "\\u003c")),
+        listing=Markup(data.replace("<", "\\u003c")),
     )
     return well_formed(html)
 
 
-def list_data(listing: Listing[Any, Any]) -> Row:
-    """Every item that was reached, or else some that failed and a random sample of the others."""
+def list_data(listing: Listing[Any, Any], linked: Iterable[str] = ()) -> Row:
+    """Every item that was reached, or else the `linked` ones, some that failed and a sample."""
     records, unit = listing.records, listing.unit
     reached = {item.id: index for index, item in enumerate(listing.items) if item.id in records}
-    drawn = shuffled(reached, seed=0)
+    # A salt of its own keeps this order apart from the one that drew the run's sample.
+    drawn = sorted(reached, key=lambda id_: digest("review", id_))
     failed = [id_ for id_ in drawn if id_ in listing.failed]
     others = (id_ for id_ in drawn if id_ not in listing.failed)
+    first = [id_ for id_ in linked if id_ in reached]
     entries: dict[str, Row] = {}
     bytes_left = MAX_BYTES
-    for id_ in chain(failed[:_MAX_FAILED], others, failed[_MAX_FAILED:]):
-        entry = listing.page_entry(listing.items[reached[id_]], records[id_])
+    for id_ in chain(first, failed[:_MAX_FAILED], drawn[:_MIN_QUEUE], others, failed):
+        if id_ in entries:
+            continue
+        item = listing.items[reached[id_]]
+        # The id stays whole, since links and labels.csv name the item by it.
+        entry = listing.page_entry(item, records[id_]) | {"id": id_, "hash": item.text_hash}
         encoded = to_json(entry)
         bytes_left -= len(encoded) + len("u003c") * encoded.count(b"<")
         if bytes_left < 0 or len(entries) == MAX_ITEMS:
@@ -76,12 +90,25 @@ def list_data(listing: Listing[Any, Any]) -> Row:
     if len(entries) < len(reached):
         errors = sum(id_ in entries for id_ in failed)
         and_failed = f", and {errors:,} of the {len(failed):,} with one" if failed else ""
+        how = "linked above or drawn at random" if first else "drawn at random"
         which = (
             f"The figures cover all {counted(len(reached), unit)}. This list holds "
-            f"{len(entries) - errors:,} drawn at random from those with no error{and_failed}. "
+            f"{len(entries) - errors:,} {how} from those with no error{and_failed}. "
             "verdicts.csv has every one."
         )
-    items = [entries[id_] for id_ in reached if id_ in entries]
-    return {"view": listing.view, "unit": unit, "which": which, "items": items} | (
-        listing.page_context()
-    )
+    places = {id_: place for place, id_ in enumerate(id_ for id_ in reached if id_ in entries)}
+    # The queue ends before the first item that the page lacks, so it is uniform over the whole run.
+    queue = [(places[id_], _is_swapped(id_)) for id_ in takewhile(entries.__contains__, drawn)]
+    listed = {"which": which, "items": [entries[id_] for id_ in places], "queue": queue}
+    return {"view": listing.view, "unit": unit, **listed, **listing.page_context()}
+
+
+def _is_swapped(id_: str) -> bool:
+    """Whether the review queue shows this pair's response B first."""
+    return int(digest("review side", id_), 16) % 2 == 1
+
+
+def _linked_ids(report: Report) -> Iterator[str]:
+    for block in (block for section in report.sections for block in section.blocks):
+        texts = block.lines if isinstance(block, Facts) else chain(*block.as_table().rows)
+        yield from (text.item for text in texts if isinstance(text, Link) and text.item)

@@ -7,7 +7,6 @@ from dualjudge.analysis.systems import HeadToHead, JudgedPairs, Ranking
 from dualjudge.data import Pair
 from dualjudge.judging import Record
 from dualjudge.report.blocks import Facts, Link, RateChart, RateRow, Section, Table
-from dualjudge.report.pair_listing import _main_reason
 from dualjudge.report.sections import left_out
 from dualjudge.report.systems.sentences import MAX_IN_DETAIL
 from dualjudge.text import clipped, counted
@@ -48,7 +47,7 @@ def regressions_section(
         pair = pairs[index]
         question = " ".join(pair.question.split())
         sides = f"A is {pair.system_a}, B is {pair.system_b}"
-        reason = " ".join(_main_reason(records[pair.id]).split()) or "The judge gave no reason."
+        reason = " ".join(records[pair.id].verdict.reason.split()) or "The judge gave no reason."
         link = Link(clipped(question, 160), item=pair.id)
         rows.append([link, name, f"{-margin:.2f}", f"{clipped(reason, 400)} ({sides}.)"])
         lines.append(f'{name} lost "{clipped(question, 70)}" ({sides}). {clipped(reason, 200)}')

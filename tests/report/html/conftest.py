@@ -21,7 +21,7 @@ def browser():
 
 @pytest.fixture(scope="module")
 def tab(browser):
-    """A new tab starts a new process, so the tests share one. The report stores nothing in it."""
+    """A new tab starts a new process, so the tests share one."""
     return browser.new_context(offline=True).new_page()
 
 
@@ -32,7 +32,9 @@ def report(tab):
     listeners = {
         "pageerror": lambda error: problems.append(error),
         "console": lambda message: problems.append(message.text),
-        "request": lambda request: request.url in addresses or problems.append(request.url),
+        "request": lambda request: (
+            request.url.partition("#")[0] in addresses or problems.append(request.url)
+        ),
     }
     for event, listener in listeners.items():
         tab.on(event, listener)
@@ -45,7 +47,8 @@ def report(tab):
         return tab
 
     yield report
-    tab.evaluate("0")  # Events that are still on their way arrive before the answer.
+    # Events that are still on their way arrive before the answer.
+    tab.evaluate("try { localStorage.clear() } catch {}")
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)
     assert not problems

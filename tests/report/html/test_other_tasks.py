@@ -37,7 +37,7 @@ def test_calibrate(run, server, report):
     card = page.locator(".card", has_text="How often A truly wins")
     expect(card).to_contain_text(f"{result.results['corrected_win_rate']['estimate']:.1%}")
     expect(card).to_contain_text("only if the labelled pairs were chosen at random")
-    page.locator(".item summary").first.click()
+    page.locator(".item summary", has_text="Question 0?").click()
     probability = result.records["p0"]["verdicts"]["panel"]["probability"]
     expect(page.locator(".inside")).to_contain_text(f"gives A a {probability:.0%} chance")
     expect(page.locator(".inside")).to_contain_text("run 1/fuzzy")

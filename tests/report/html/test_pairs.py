@@ -47,6 +47,8 @@ def listed(page):
 
 def opened(page, id_):
     item = page.locator(".item").filter(has=page.get_by_text(re.compile(f"· {id_}$")))
+    if not item.count():
+        page.get_by_role("button", name="Show more").click()
     item.locator("summary").click()
     item.locator(".inside").wait_for()
     return item
@@ -89,6 +91,7 @@ def test_each_filter_lists_just_the_pairs_that_the_records_say(mixed, report):
         "Arms disagree": lambda r: len({v["winner"] for v in r["verdicts"].values()}) > 1,
     }
     page = report(mixed)
+    page.get_by_label("Sort").select_option("In the data's order")
     assert listed(page) == [f"p{i}" for i in range(30)]
     for name, test in tests.items():
         page.get_by_role("radio", name=name).check()
@@ -163,7 +166,9 @@ def test_the_sliders_give_what_python_gives_for_the_downloaded_weights(
         assert int(changed) == len(old.items() - new.items())
     assert int(table[-1][-1]) > 0
     page.get_by_role("button", name="Reset").click()
-    assert margins_shown(page.locator(".item").first) == margins(before.records["p0"])
+    assert margins_shown(page.locator(".item", has_text="Question 0?")) == margins(
+        before.records["p0"]
+    )
 
 
 def test_with_a_rubric_for_each_pair_a_name_is_scaled_in_all_and_a_slider_moves_one(mixed, report):
@@ -241,6 +246,7 @@ def test_text_stays_text_wherever_it_lands_and_fits_a_phone(run, server, report,
     pairs[0] |= dict.fromkeys(("id", "question", "response_a"), text)
     result = run(*data_file(pairs), "mode=category")
     page = report(result, viewport={"width": 360, "height": 700})
+    page.get_by_label("Sort").select_option("In the data's order")
     for summary in page.locator("summary").all():
         summary.click()
     expect(page.locator(".inside")).to_have_count(3)

@@ -31,10 +31,34 @@ function percent(share, places = 1) {
 
 const tag = (text, colour) => el(`span.tag.${colour}`, {}, text);
 const titled = (title, ...body) => el("div", {}, el("h3", {}, title), body);
-const textBox = (text, label) =>
-  el("div.text", { dir: "auto", tabindex: 0, role: "group", "aria-label": label }, text);
 
-// An element that is drawn again by `redraw`, whenever the weights change.
+// The key of an event, unless it is being typed into a field or is part of the browser's own shortcut.
+const shortcut = (event) =>
+  event.ctrlKey || event.metaKey || event.altKey || event.repeat || event.target.matches("[type=text], textarea, select")
+    ? null
+    : event.key.toLowerCase();
+
+function download(name, text) {
+  el("a", { href: URL.createObjectURL(new Blob([text])), download: name }).click();
+}
+
+// Where the browser refuses the clipboard, as in a frame, the text is shown selected.
+function copyButton(label, text) {
+  const button = el("button", { type: "button", onblur: () => fill(button, label) }, label);
+  const toSelect = el("textarea", { readonly: "", rows: 6, "aria-label": "Text to copy", onblur: () => (toSelect.hidden = true) });
+  button.addEventListener("click", async () => {
+    try {
+      await navigator.clipboard.writeText(text());
+      fill(button, "Copied");
+    } catch {
+      button.parentNode.append(Object.assign(toSelect, { value: text(), hidden: false }));
+      toSelect.select();
+    }
+  });
+  return button;
+}
+
+// An element that is drawn again by `redraw`, whenever a weight or a label changes.
 const drawings = new WeakMap();
 
 function live(name, draw, attributes = {}) {
@@ -50,7 +74,23 @@ function redraw() {
 // A slider stays the same element while it is dragged, and follows `get` if something else moves it.
 function slider(label, limits, get, set, shown) {
   const input = el("input", { type: "range", "aria-label": label, ...limits });
-  input.addEventListener("input", () => set(input.valueAsNumber));
+  // A browser moves a slider as soon as a finger lands on it. The move counts only once the finger
+  // lifts or goes sideways, since a finger that goes up or down is scrolling the page.
+  let touch = null;
+  const settle = () => {
+    const moved = touch?.moved;
+    touch = null;
+    if (moved) input.dispatchEvent(new Event("input"));
+  };
+  input.addEventListener("pointerdown", (event) => (touch = event.pointerType === "touch" ? { x: event.x, y: event.y } : null));
+  input.addEventListener("pointermove", ({ x, y }) => touch && Math.abs(x - touch.x) > 10 + Math.abs(y - touch.y) && settle());
+  input.addEventListener("pointerup", settle);
+  input.addEventListener("pointercancel", () => (input.value = get()));
+  input.addEventListener("touchend", () => {
+    input.value = get();
+    touch = null;
+  });
+  input.addEventListener("input", () => (touch ? (touch.moved = true) : set(input.valueAsNumber)));
   const draw = () => {
     input.value = get();
     input.setAttribute("aria-valuetext", shown());

@@ -1,25 +1,29 @@
-// The list: searching, filtering and paging. `view` knows what kind of item it holds.
+// The list: searching, filtering, sorting and paging. It knows no task. A listing's own script
+// defines makeView(listing, changed), which returns these, of which the first four are required:
+//   verdict(item), tags(item), inside(item)  elements for the row's two ends, and for the open item
+//   texts(item)     what the search reads
+//   filters         {name: item => whether it passes}
+//   choices         {name: item => its value, or a list of them}, for drop-downs
+//   sorts           {name: item => a number}, ascending. The first is the default.
+//   about(item), excerpt(item)  more text for the row
+//   markdown(item)  [[title, text], ...], for "Copy as Markdown"
+//   controls()      sliders, which call `changed`
+//   review          see review.js
 
 const PAGE = 25;
 
-function itemList({ items, unit }, view) {
-  const filters = Object.entries({ All: () => true, ...view.filters });
-  const categories = [...new Set(items.map((item) => item.category))].sort();
+function itemList({ items, unit }, view, address, review) {
+  const filters = new Map(Object.entries({ All: () => true, ...view.filters, ...review?.filters }));
+  const sorts = new Map(Object.entries({ ...view.sorts, "In the data's order": () => 0 }));
+  const choices = Object.entries({ Category: (item) => item.category, ...view.choices });
+  const byId = new Map(items.map((item) => [item.id, item]));
   const searchable = new Map();
   const rows = new Map(); // Kept, so that an open item stays open.
-  let passes = filters[0][1];
   let shown = PAGE;
 
-  const restart = () => {
-    shown = PAGE;
-    refresh();
-  };
-  const search = el("input", { type: "search", placeholder: "Search text, reasons and ids", "aria-label": "Search", oninput: restart });
-  const category = el("select", { "aria-label": "Category", onchange: restart },
-    ["All categories", ...categories].map((name) => el("option", {}, name)));
-  const body = el("div");
-  const status = el("p.about", { role: "status" });
-  const more = el("button", { type: "button", onclick: showMore }, "Show more");
+  // The address may name a filter or a sort order that this page lacks.
+  const named = (options, key) => (options.has(address.get(key)) ? address.get(key) : [...options.keys()][0]);
+  const valuesOf = (item, choice) => [choice(item) ?? []].flat();
 
   function textOf(item) {
     if (!searchable.has(item)) {
@@ -29,55 +33,93 @@ function itemList({ items, unit }, view) {
   }
 
   function found() {
-    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const wanted = categories[category.selectedIndex - 1];
-    return items.filter(
-      (item) => (wanted ?? item.category) === item.category && words.every((word) => textOf(item).includes(word)));
+    const words = (address.get("search") ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+    const chosen = choices.map(([name, choice]) => [address.get(name.toLowerCase()), choice]).filter(([value]) => value !== null);
+    return items.filter((item) =>
+      chosen.every(([value, choice]) => valuesOf(item, choice).includes(value)) && words.every((word) => textOf(item).includes(word)));
+  }
+
+  function matching() {
+    const key = sorts.get(named(sorts, "sort"));
+    const keyed = found().filter(filters.get(named(filters, "filter"))).map((item) => [key(item), item]);
+    return keyed.sort(([a], [b]) => a - b).map(([, item]) => item);
+  }
+
+  function narrow(values, replace) {
+    address.set(values, replace);
+    shown = PAGE;
+    const stays = new Set(matching().slice(0, shown).map((item) => item.id));
+    address.set({ item: address.all("item").filter((id) => stays.has(id)) }, true);
+    refresh();
+  }
+
+  const search = el("input", { type: "search", placeholder: "Search text, reasons and ids", "aria-label": "Search" });
+  // Back undoes a whole search, and not each letter.
+  search.addEventListener("input", () => narrow({ search: search.value || null }, address.get("search") !== null));
+
+  // The first option stands for no value in the address.
+  function dropDown(label, first, values) {
+    const key = label.toLowerCase();
+    const onchange = () => narrow({ [key]: values[select.selectedIndex - 1] ?? null });
+    const select = el("select", { "aria-label": label, onchange }, [first, ...values].map((text) => el("option", {}, text)));
+    address.watch(() => (select.selectedIndex = values.indexOf(address.get(key)) + 1));
+    return select;
+  }
+
+  function chooser([name, choice]) {
+    const values = [...new Set(items.flatMap((item) => valuesOf(item, choice)))].sort();
+    const narrows = values.some((value) => items.some((item) => !valuesOf(item, choice).includes(value)));
+    return narrows && dropDown(name, `Any ${name.toLowerCase()}`, values);
   }
 
   function chip([name, test], place) {
-    const choose = () => {
-      passes = test;
-      restart();
-    };
-    const radio = el("input", { type: "radio", name: "filter", onchange: choose });
-    radio.checked = place === 0;
+    const radio = el("input", { type: "radio", name: "filter", onchange: () => narrow({ filter: place ? name : null }) });
+    address.watch(() => (radio.checked = named(filters, "filter") === name));
     return el("label.chip", {}, radio, `${name} `, live("small", () => count(found().filter(test).length)));
   }
 
-  function row(item) {
-    const open = () => details.children.length === 1 && details.append(el("div.inside", {}, view.inside(item)));
-    const preview = (item.question || item.response || item.id).slice(0, 300);
-    const details = el("details.item", { ontoggle: open },
-      el("summary", {},
-        live("span.tags", () => view.verdict(item)),
-        el("span.gist", {}, el("span", { dir: "auto" }, preview), el("small", {}, `${item.category} · ${item.id}`)),
-        live("span.tags", () => view.tags(item))));
-    return details;
-  }
-
   function refresh() {
-    const matching = found().filter(passes);
-    const page = matching.slice(0, shown);
-    for (const item of page) if (!rows.has(item)) rows.set(item, row(item));
-    fill(body, page.map((item) => rows.get(item)));
-    fill(status, page.length ? `Showing ${count(page.length)} of ${counted(matching.length, unit)}.` : `No ${unit} matches.`);
-    more.hidden = page.length === matching.length;
+    const all = matching();
+    const page = all.slice(0, shown);
+    const open = address.all("item");
+    // An item that a link opens comes first if the page would not reach it.
+    const linked = [...new Set(open)].map((id) => byId.get(id)).filter((item) => item && !page.includes(item));
+    for (const item of [...linked, ...page]) if (!rows.has(item)) rows.set(item, itemRow(item, unit, view, address, review));
+    fill(body, [...linked, ...page].map((item) => rows.get(item).element));
+    for (const [item, row] of rows) row.show(open.includes(item.id));
+    const absent = open.filter((id) => !byId.has(id)).map((id) => `This page does not list the ${unit} ${id}. `);
+    fill(status, absent, page.length ? `Showing ${count(page.length)} of ${counted(all.length, unit)}.` : `No ${unit} matches.`);
+    more.hidden = page.length === all.length;
     redraw();
   }
 
   function showMore() {
-    const first = shown;
+    const first = body.children.length;
     shown += 4 * PAGE;
     refresh();
     body.children[first]?.firstChild.focus();
   }
 
+  function restore() {
+    search.value = address.get("search") ?? "";
+    refresh();
+    const row = rows.get(byId.get(address.all("item").at(-1)));
+    row?.element.firstChild.focus({ preventScroll: true });
+    if (row) row.element.scrollIntoView();
+    else if (["item", "search", "filter", "sort", ...choices.map(([name]) => name.toLowerCase())].some((key) => address.get(key))) {
+      element.scrollIntoView({ block: "nearest" });
+    }
+  }
+
+  const body = el("div");
+  const status = el("p.about", { role: "status" });
+  const more = el("button", { type: "button", onclick: showMore }, "Show more");
+  const [firstSort, ...otherSorts] = sorts.keys();
   const element = el("div", {},
-    el("div.controls", {}, search, categories.length > 1 && category),
-    el("div.controls", { role: "radiogroup", "aria-label": "Filter" }, filters.map(chip)),
+    el("div.controls", {}, search, choices.map(chooser), otherSorts.length > 0 && dropDown("Sort", firstSort, otherSorts)),
+    el("div.controls", { role: "radiogroup", "aria-label": "Filter" }, [...filters].map(chip)),
     status, body, more);
   // An item whose own sliders are in use stays, even once it no longer passes the filter.
   const follow = (source) => (body.contains(source) ? redraw() : refresh());
-  return { element, refresh, follow };
+  return { element, restore, follow };
 }

@@ -6,23 +6,33 @@ document.getElementById("theme").addEventListener("click", () => {
   style.colorScheme = dark ? "light" : "dark";
 });
 
-const listing = JSON.parse(document.getElementById("listing").textContent);
-if (listing) {
+for (const part of document.querySelectorAll(".answer, section.card")) explainTerms(part);
+for (const field of document.querySelectorAll(".field:has(.point)")) new ResizeObserver(() => spreadLabels(field)).observe(field);
+
+function startList(listing) {
   let source = null; // The element of the latest event that could change a weight.
   for (const type of ["input", "click"]) addEventListener(type, (event) => (source = event.target), true);
-  const weights = new Weights(listing.arms, () => list.follow(source));
-  const view = { pair: pairView, response: responseView, fields: fieldsView }[listing.view](listing, weights);
-  const list = itemList(listing, view);
+  const address = new Address();
+  const view = makeView(listing, () => list.follow(source));
+  const review = view.review && reviewer(listing, view, address);
+  const list = itemList(listing, view, address, review);
   const section = document.getElementById("list");
   fill(section,
     el("h2", {}, `${capitalised(listing.unit)}s`),
-    el("p.about", {}, listing.which),
-    view.controls?.(),
-    list.element);
-  list.refresh();
+    el("p.about", {}, listing.which, el("span.keys", {}, " On a row, J and K open the next and the previous one.")),
+    review?.element,
+    list.element,
+    view.controls?.());
+  address.watch(list.restore);
   // A link would do nothing in the frame that MLflow shows the page in.
-  document.getElementById("to-list").addEventListener("click", () => {
-    section.focus();
-    section.scrollIntoView();
-  });
+  for (const button of document.querySelectorAll("[data-to]")) {
+    const target = document.getElementById(button.dataset.to);
+    button.addEventListener("click", () => {
+      target.focus();
+      target.scrollIntoView();
+    });
+  }
 }
+
+const listing = JSON.parse(document.getElementById("listing").textContent);
+if (listing) startList(listing);

@@ -1,158 +1,169 @@
-// A pair in the list: its summary line, its filters, and what opening it shows.
+// A pair in the list: its summary line, its filters and sort orders, and how a person labels it.
 
 const COLOURS = { A: "a", B: "b", tie: "tie" };
+const SIDES = ["A", "B"];
 
-function pairView(listing, weights) {
-  const { main } = listing;
-  const winner = (pair) => winnerOf(weights.margins(pair).all[main]);
+// The system on a side, or the side's own letter in a run with no systems.
+const nameOf = (pair, side) => pair.systems?.[SIDES.indexOf(side)] ?? side;
+const responseTitle = (pair, side) => `Response ${side}${pair.systems ? ` (${nameOf(pair, side)})` : ""}`;
+const outcomeOf = (pair, side) => (side === "tie" ? "tie" : `${nameOf(pair, side)} wins`);
+
+function makeView(listing, changedWeights) {
+  const { main, items } = listing;
+  const weights = new Weights(listing.arms, changedWeights);
+  const margin = (pair) => weights.margins(pair).all[main];
+  const winner = (pair) => winnerOf(margin(pair));
   const differ = (margins) => new Set(margins.filter((m) => m !== null).map(winnerOf)).size > 1;
   const scored = (test) => (pair) => !pair.error && test(pair);
 
   const wrong = scored((pair) => pair.label && winner(pair) !== pair.label);
+  const regressed = scored((pair) => pair.systems && nameOf(pair, pair.correction ?? winner(pair)) === listing.baseline);
   const flipped = scored((pair) => differ(weights.margins(pair).orders.map((order) => order[main])));
   const split = scored((pair) => differ(weights.margins(pair).all));
   const changed = scored((pair) => winner(pair) !== winnerOf(pair.margins[main]));
 
+  // Mistakes and regressions, the clearest first. Then failures, flips and the rest, the closest first.
+  function needForALook(pair) {
+    const group = [wrong(pair), regressed(pair), pair.error, flipped(pair), split(pair), !pair.identical, true].findIndex(Boolean);
+    return 3 * group + (group < 2 ? -1 : 1) * Math.abs(margin(pair));
+  }
+
   return {
     controls: () => whatIf(listing, weights),
     filters: {
-      ...(listing.items.some((pair) => pair.label) && { Wrong: wrong }),
+      ...(items.some((pair) => pair.label) && { Wrong: wrong }),
+      ...(listing.baseline && { Regressions: regressed }),
       Failed: (pair) => pair.error,
-      ...(listing.items.some((pair) => pair.orders.length > 1) && { "Flipped by order": flipped }),
+      ...(items.some((pair) => pair.orders.length > 1) && { "Flipped by order": flipped }),
       ...(listing.arms.length > 1 && { "Arms disagree": split }),
       ...(listing.reweighable && { "Changed by the weights": changed }),
     },
+    choices: {
+      System: (pair) => pair.systems,
+      Stage: (pair) => pair.stage?.replace("_", " "),
+      Winner: (pair) => (pair.error ? null : nameOf(pair, pair.correction ?? winner(pair))),
+    },
+    sorts: {
+      "Worth a look first": needForALook,
+      "Smallest margin first": (pair) => (pair.error ? 2 : Math.abs(margin(pair))),
+      "Largest margin first": (pair) => (pair.error ? 2 : -Math.abs(margin(pair))),
+    },
     texts: (pair) => [
       pair.error,
+      pair.systems,
+      pair.note,
       pair.responses,
       pair.rubric?.criteria.map((c) => c.name),
       pair.orders.map((order) => [order.direct?.[2], order.said.map((said) => said[2])]),
     ],
+    about: (pair) => pair.systems?.join(" vs "),
     verdict(pair) {
-      if (pair.error) return tag("failed", "warn");
-      return tag(winner(pair) === "tie" ? "tie" : `${winner(pair)} wins`, `solid.${COLOURS[winner(pair)]}`);
+      const side = pair.correction ?? (!pair.error && winner(pair));
+      return side ? tag(outcomeOf(pair, side), `solid.${COLOURS[side]}`) : tag("failed", "warn");
     },
     tags: (pair) => [
+      pair.correction && tag("corrected", "series-1"),
       changed(pair) && tag("changed", "series-1"),
+      pair.decidedBy && tag("must-pass", "series-1"),
       pair.identical && tag("identical", "tie"),
       flipped(pair) && tag("flips", "warn"),
       split(pair) && tag("arms disagree", "tie"),
-      wrong(pair) ? tag(`wrong: label ${pair.label}`, "bad") : pair.label && !pair.error && tag("right", "good"),
+      wrong(pair) ? tag(`wrong: label ${nameOf(pair, pair.label)}`, "bad") : pair.label && !pair.error && tag("right", "good"),
+      !pair.error && el("small", {}, `margin ${Math.abs(margin(pair)).toFixed(2)}`),
     ],
     inside: (pair) => [
       pair.error && el("p.warning", {}, `This pair has no verdict. ${pair.error}`),
+      pair.correction && el("p.warning", {}, `A person corrected this verdict to: ${outcomeOf(pair, pair.correction)}. The judge's own is below.`),
+      pair.note && titled("A person's note", textBox(pair.note, "A person's note")),
       pair.rawReply && titled("The judge's reply", textBox(pair.rawReply, "The judge's reply")),
-      pair.identical && el("p.about", {}, "The responses are identical, so they tie and the judge was not asked."),
-      texts(pair),
+      !pair.error && howDecided(pair, winnerOf(pair.margins[main])),
+      pairTexts(pair),
       pair.rubric && criteria(pair, listing, weights),
       pair.orders.some((order) => order.direct) && directScores(pair, listing),
       !pair.error && live("div", () => fusion(pair, listing, weights)),
     ],
+    markdown: (pair) => pairMarkdown(pair, listing),
+    review: listing.reviewable && pairReview,
   };
 }
 
-function texts({ question, responses, lengths, label, reference }) {
-  if (!question) return el("p.about", {}, "The data does not hold this pair's text.");
-  const side = (name, i) =>
-    el(`div.side.${COLOURS[name]}`, {},
-      el("h3", {},
-        `Response ${name} `,
-        el("small", {}, counted(lengths[i], "character")),
-        label === name && tag("labelled better", "good")),
-      textBox(responses[i], `Response ${name}`));
+const STAGES = {
+  one_order: "The cascade stopped after direct scores in one order, whose margin was clear.",
+  both_orders: "The cascade stopped after direct scores in both orders, whose mean margin was clear.",
+  full: "The cascade ran the whole method, since the direct scores were close.",
+  audited: "The cascade ran the whole method, since this pair was drawn at random for its audit.",
+};
+
+function decisionText(pair, winner) {
   return [
-    titled("Question", textBox(question, "Question")),
-    reference && titled(reference.solved ? "The judge's own answer" : "Reference", textBox(reference.text, "Reference")),
-    el("div.sides", {}, ["A", "B"].map(side)),
+    pair.identical && "The responses are identical, so they tie and the judge was not asked.",
+    pair.decidedBy &&
+      `${outcomeOf(pair, winner)} because both orders found it clearly better on the must-pass criterion “${pair.decidedBy}”. ` +
+      "The other criteria and the weights can't change that.",
+    pair.stage && STAGES[pair.stage === "full" && pair.audited ? "audited" : pair.stage],
+    pair.escalatedTo && `It was judged by the stronger model ${pair.escalatedTo}.`,
+  ].filter(Boolean).join(" ");
+}
+
+function howDecided(pair, winner) {
+  const [decision, reason] = [decisionText(pair, winner), !pair.identical && pair.reason];
+  return (decision || reason) && el(`div.decided.${COLOURS[winner]}`, {},
+    decision && el("div", {}, decision),
+    reason && el("div", {}, el("b", {}, "The judge's main reason. "), el("bdi", {}, withInlineCode(reason))));
+}
+
+const questionBox = (pair) => titled("Question", textBox(pair.question, "Question"));
+const referenceBox = ({ reference }) =>
+  reference && titled(reference.solved ? "The judge's own answer" : "Reference", textBox(reference.text, "Reference"));
+
+function pairTexts(pair) {
+  if (!pair.question) return el("p.about", {}, "The data does not hold this pair's text.");
+  const box = (side, i) =>
+    el(`div.side.${COLOURS[side]}`, {},
+      el("h3", {},
+        `${responseTitle(pair, side)} `,
+        el("small", {}, counted(pair.lengths[i], "character")),
+        pair.label === side && tag("labelled better", "good")),
+      textBox(pair.responses[i], `Response ${side}`));
+  return [questionBox(pair), referenceBox(pair), el("div.sides", {}, SIDES.map(box))];
+}
+
+const TIE_OPTION = { key: "t", text: "Tie", label: "tie" };
+
+const pairReview = {
+  shown: nameOf,
+  options: (pair) => [
+    ...SIDES.map((side) => ({ key: side.toLowerCase(), text: `${nameOf(pair, side)} is better`, label: side })),
+    TIE_OPTION,
+  ],
+  // The responses are numbered, since the first one here may be either of the run's sides.
+  blind(pair, swapped) {
+    const sides = swapped ? SIDES.toReversed() : SIDES;
+    const box = (side, i) => titled(`Response ${i + 1}`, textBox(pair.responses[SIDES.indexOf(side)], `Response ${i + 1}`));
+    return {
+      body: [questionBox(pair), !pair.reference?.solved && referenceBox(pair), el("div.sides", {}, sides.map(box))],
+      options: [...sides.map((side, i) => ({ key: String(i + 1), text: `Response ${i + 1} is better`, label: side })), TIE_OPTION],
+    };
+  },
+};
+
+// The verdict as it was judged, whatever the sliders say.
+function pairMarkdown(pair, { main, arms }) {
+  const margin = pair.margins[main];
+  const verdict = pair.error
+    ? `None. ${pair.error}`
+    : `${outcomeOf(pair, winnerOf(margin))}, by a ${arms[main]} margin of ${Math.abs(margin).toFixed(2)}.`;
+  const reasons = (order) => [
+    ...order.said.map(([, , reason], i) => reason && `${pair.rubric.criteria[i].name}: ${reason}`),
+    order.direct?.[2] && `Overall: ${order.direct[2]}`,
   ];
-}
-
-const marginText = (margin, places = 2) =>
-  winnerOf(margin) === "tie" ? "even" : `${winnerOf(margin)} ${Math.abs(margin).toFixed(places)}`;
-
-// A bar from the middle, toward A on the left or B on the right. It fills its half at `full`.
-function pull(margin, full) {
-  const side = margin > 0 ? "right" : "left";
-  const bar = el("i", { style: `${side}: 50%; width: ${(50 * Math.abs(margin)) / full}%` });
-  return el(`div.pull.${COLOURS[winnerOf(margin)]}`, {},
-    el("div.beam", {}, bar),
-    el("b", {}, marginText(margin, 3)));
-}
-
-function heads(first, second, third) {
-  const ends = el("span.ends", {}, el("span", {}, "← A"), third, el("span", {}, "B →"));
-  return el("div.weighed.heads", {}, el("span", {}, first), el("span", {}, second), el("div.pull", {}, ends));
-}
-
-// The judge calls whichever it sees first "A", in its reasons as in its scores.
-function said(order, scores, reason) {
-  const shown = order.first === "A" ? "A shown first" : "B shown first, and called A";
-  return el("div.said", {}, el("small", {}, `${shown} · ${scores}`), el("div", { dir: "auto" }, reason));
-}
-
-function criteria(pair, listing, weights) {
-  const { rubric } = pair;
-  const [kind, column] = listing.arms.includes("crisp") && !listing.arms.includes("fuzzy") ? ["crisp", 0] : ["fuzzy", 1];
-  const pulls = () =>
-    weights.of(rubric)[kind].map((w, i) => w * mean(rubric.criteria[i].leads.map((lead) => lead[column])));
-  const adjustable = listing.reweighable && !pair.error;
-  const reasons = (i) =>
-    pair.orders.filter((order) => order.said.length).map((order) => {
-      const [score, confidence, reason] = order.said[i];
-      return said(order, `${brief(score)} on ${listing.scales.comparison}, ${percent(confidence, 0)} sure`, reason);
-    });
-  const row = ({ name, description, weight }, i) =>
-    el("div.weighed", {},
-      el("div", {}, el("b", { dir: "auto" }, name), el("small", { dir: "auto" }, description)),
-      el("div", {},
-        adjustable ? weightSlider(weights, rubric, i) : el("b", {}, percent(weight, 0)),
-        kind === "fuzzy" && live("small", () => `fuzzy: ${percent(weights.of(rubric).fuzzy[i], 0)}`)),
-      live("div", () => !pair.error && pull(pulls()[i], Math.max(0.1, ...pulls().map(Math.abs)))),
-      el("div.sides", {}, reasons(i)));
-  const about = [
-    `A criterion's contribution is its ${kind} weight times the better response's lead on it.`,
-    listing.arms.includes(kind) && `They add up to the ${kind} margin.`,
-    "A high score favours the response shown first.",
-    rubric.category !== null && `These are the weights of ${served(rubric.category, listing)}.`,
-    rubric.edits > 0 && `The judge's weighing was repaired with ${counted(rubric.edits, "edit")}.`,
-    !rubric.consistent && "It stayed inconsistent.",
+  return [
+    ["Verdict", [verdict, !pair.error && decisionText(pair, winnerOf(margin)), pair.reason].filter(Boolean).join("\n")],
+    pair.correction && ["Corrected by a person", outcomeOf(pair, pair.correction)],
+    ["A person's note", pair.note],
+    pair.label && ["Label", outcomeOf(pair, pair.label)],
+    ["Question", pair.question],
+    ...SIDES.map((side, i) => [responseTitle(pair, side), pair.responses[i]]),
+    ...pair.orders.map((order) => [`The judge's reasons. ${orderText(pair, order)}`, reasons(order).filter(Boolean).join("\n")]),
   ];
-  const overall = () => {
-    const { measure, pairs, before, now } = standing(listing.items, weights, listing.main);
-    return `On ${counted(pairs, "listed pair")}, ${measure}: ${before} as judged, ${now} now.`;
-  };
-  return titled("Criteria",
-    el("p.about", {}, about.filter(Boolean).join(" ")),
-    heads("criterion", "weight", "contribution"),
-    rubric.criteria.map(row),
-    adjustable && live("small", overall));
-}
-
-function directScores(pair, listing) {
-  const scored = (order) => {
-    const [first, second, reason] = order.direct;
-    return said(order, `${brief(first)} against ${brief(second)}, on ${listing.scales.scoring}`, reason);
-  };
-  return titled("Direct scores", el("div.weighed", {}, el("div.sides", {}, pair.orders.filter((o) => o.direct).map(scored))));
-}
-
-function fusion(pair, listing, weights) {
-  const { all, orders } = weights.margins(pair);
-  const full = Math.max(0.25, ...all.map(Math.abs));
-  const row = (name, arm) => {
-    const each = orders.map((order, n) => order[arm] !== null && `${pair.orders[n].first} first: ${marginText(order[arm])}`);
-    return el("div.weighed.slim", {},
-      el(arm === listing.main ? "b" : "span", {}, name),
-      el("small", {}, each.filter(Boolean).join(" · ")),
-      all[arm] === null ? el("small", {}, "no verdict") : pull(all[arm], full));
-  };
-  const alpha = pair.rubric?.alpha;
-  const measured = pair.rubric?.cr?.toFixed(3);
-  const cr = measured ? `The judge's consistency ratio (CR) is ${measured}` : "A criteria file with no CR counts as consistent";
-  const about =
-    pair.probability !== null
-      ? `The panel gives A a ${percent(pair.probability, 0)} chance of being better.`
-      : alpha !== undefined &&
-        `${cr}, so dual is ${percent(alpha, 0)} fuzzy and ${percent(1 - alpha, 0)} direct.`;
-  return titled("Verdict", about && el("p.about", {}, about), heads("arm", "in each order", "margin"), listing.arms.map(row));
 }

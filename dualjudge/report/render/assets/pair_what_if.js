@@ -1,4 +1,4 @@
-// The sliders above the list, and what they do to the run's figures.
+// The sliders below the list, and what they do to the run's figures.
 
 const MOST_NAMES = 8;
 
@@ -12,21 +12,32 @@ function weightSlider(weights, rubric, place) {
   );
 }
 
-// An arm's accuracy, or with no labels how often A wins, before the sliders and now.
-function standing(pairs, weights, arm) {
-  const scored = pairs.filter((pair) => !pair.error);
+// Before the sliders and now: each system's win rate, or else each arm's accuracy or A's wins.
+function standings({ items, arms, main, baseline }, weights) {
+  const scored = items.filter((pair) => !pair.error);
+  const row = (name, arm, pairs, tested, credit) => {
+    const before = (pair) => winnerOf(pair.margins[arm]);
+    const now = (pair) => winnerOf(weights.margins(pair).all[arm]);
+    const known = tested.filter((pair) => pair.margins[arm] !== null);
+    const rate = (winner) => (known.length ? percent(mean(known.map((pair) => credit(pair, winner(pair))))) : "–");
+    const changed = pairs.filter((pair) => before(pair) !== now(pair)).length;
+    return { name, before: rate(before), now: rate(now), changed };
+  };
+  const met = scored.filter((pair) => pair.systems && (!baseline || pair.systems.includes(baseline)));
+  if (met.length) {
+    const systems = [...new Set(met.flatMap((pair) => pair.systems))].filter((name) => name !== baseline).sort();
+    const rows = systems.map((name) => {
+      const own = met.filter((pair) => pair.systems.includes(name));
+      const credit = (pair, winner) => ((pair.correction ?? winner) === "tie" ? 0.5 : nameOf(pair, pair.correction ?? winner) === name);
+      return row(name, main, own, own, credit);
+    });
+    return { measure: baseline ? `win rate against ${baseline}` : "win rate", pairs: met.length, rows };
+  }
   const labelled = scored.filter((pair) => pair.label);
   const tested = labelled.length ? labelled : scored;
-  const before = (pair) => winnerOf(pair.margins[arm]);
-  const now = (pair) => winnerOf(weights.margins(pair).all[arm]);
-  const rate = (winner) => percent(mean(tested.map((p) => winner(p) === (p.label ?? "A"))));
-  return {
-    measure: labelled.length ? "accuracy" : "A wins",
-    pairs: tested.length,
-    before: rate(before),
-    now: rate(now),
-    changed: scored.filter((pair) => before(pair) !== now(pair)).length,
-  };
+  const credit = (pair, winner) => winner === (pair.label ?? "A");
+  const rows = arms.map((name, arm) => ({ ...row(name, arm, scored, tested, credit), main: arm === main }));
+  return { measure: labelled.length ? "accuracy" : "A wins", pairs: tested.length, rows };
 }
 
 // In a criteria file, the rubric named "all" serves the categories that have none of their own.
@@ -42,7 +53,7 @@ function whatIf(listing, weights) {
   const about = shared.size
     ? "Change a category's weights, and the verdicts follow with no call."
     : "Each pair has its own rubric. Scale a criterion wherever it occurs, or open a pair to change its weights.";
-  const save = () => download(listing.criteriaFile, shared, weights);
+  const save = () => download("criteria_config.json", criteriaFile(listing.criteriaFile, shared, weights));
   return el("section.card.what-if", {},
     el("h2", {}, "What if the weights were different?"),
     el("p.about", {}, about),
@@ -85,28 +96,25 @@ function byName(rubrics, weights) {
 }
 
 function outcome(listing, weights) {
-  const arms = listing.arms.map((name, arm) => ({ name, ...standing(listing.items, weights, arm) }));
-  const [{ measure, pairs }] = arms;
+  const { measure, pairs, rows } = standings(listing, weights);
   const row = (cell, name, ...numbers) =>
     [el(cell, {}, name), numbers.map((number) => el(`${cell}.number`, {}, number))];
   const caution = measure === "accuracy" ? " Weights tuned on these labels will do worse on new pairs." : "";
   return [
     el("table", {},
       el("thead", {}, el("tr", {}, row("th", measure, "as judged", "now", "verdicts changed"))),
-      el("tbody", {}, arms.map((arm, i) =>
-        el(i === listing.main ? "tr.main" : "tr", {},
-          row("td", arm.name, arm.before, arm.now, count(arm.changed)))))),
+      el("tbody", {}, rows.map(({ name, before, now, changed, main }) =>
+        el(main ? "tr.main" : "tr", {}, row("td", name, before, now, count(changed)))))),
     el("p.about", {}, `On ${counted(pairs, "listed pair")}.${caution}`),
   ];
 }
 
-function download(original, shared, weights) {
+function criteriaFile(original, shared, weights) {
   const file = structuredClone(original);
   for (const [category, { criteria }] of Object.entries(file.categories)) {
     if (!shared.has(category)) continue;
     const { crisp, fuzzy } = weights.of(shared.get(category));
     criteria.forEach((c, i) => Object.assign(c, { weight: crisp[i], fuzzy_weight: fuzzy[i] }));
   }
-  const blob = new Blob([JSON.stringify(file, null, 2), "\n"], { type: "application/json" });
-  el("a", { href: URL.createObjectURL(blob), download: "criteria_config.json" }).click();
+  return `${JSON.stringify(file, null, 2)}\n`;
 }

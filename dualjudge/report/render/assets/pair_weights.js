@@ -55,7 +55,8 @@ class Weights {
   // Each arm's margin, in all and in each order.
   margins(pair) {
     const untouched = !this.#own.size && !this.#factors.size;
-    if (untouched || pair.error || !pair.rubric) {
+    // No weight can overturn a verdict that a must-pass criterion decided.
+    if (untouched || pair.error || !pair.rubric || pair.decidedBy) {
       return { all: pair.margins, orders: pair.orders.map((order) => order.margins) };
     }
     if (!this.#margins.has(pair)) this.#margins.set(pair, this.#weigh(pair));
