@@ -10,11 +10,12 @@ from hypothesis import settings
 
 from dualjudge import cli
 from dualjudge.llm import OpenAICompatible
-from tests.support import fast_hydra, fast_litellm, fast_mlflow
+from tests.support import fast_hydra, fast_mlflow
 from tests.support.judge_server import JudgeServer
-from tests.support.runs import ROOT, Result, server_settings
+from tests.support.runs import Result, server_settings
 
 SERVICES = ("OPENAI_", "ANTHROPIC_", "AZURE_", "GEMINI_", "GOOGLE_", "DASHSCOPE_", "OLLAMA_")
+SERVICES += ("GROQ_", "MISTRAL_", "MOONSHOT_")
 MEMORY_DISK = "/dev/shm"
 IN_PARALLEL = "PYTEST_XDIST_WORKER" in os.environ
 
@@ -106,10 +107,8 @@ def command(monkeypatch, capsys):
 
 
 @pytest.fixture
-def run(command, server, monkeypatch, request):
+def run(command, server):
     """`command`, against the fake judge and with no tracking unless the arguments ask for it."""
-    if not request.path.is_relative_to(ROOT / "tests" / "llm"):
-        fast_litellm.bypass(monkeypatch)
 
     def run(*arguments):
         return command(*server_settings(server, *arguments))

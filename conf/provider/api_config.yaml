@@ -12,3 +12,9 @@ max_tokens: null
 reasoning_effort: null
 input_price: null
 output_price: null
+service_tier: null
+batch_api: null
+batch_wait: null
+batch_cancel: null
+extra_body: null
+extra_headers_env: null

@@ -13,3 +13,7 @@ reasoning_effort: null
 # US dollars for a million tokens. Set both or neither. By default 0; unknown for a cloud model.
 input_price: null
 output_price: null
+batch_api: false  # This provider has none.
+service_tier: null  # This provider has none.
+extra_body: null  # Further fields for every request, such as {top_p: 0.9}.
+extra_headers_env: null  # The name of a variable that holds further headers.

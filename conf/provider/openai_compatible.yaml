@@ -12,3 +12,7 @@ reasoning_effort: null
 # US dollars for a million tokens. Set both or neither. By default unknown.
 input_price: null
 output_price: null
+service_tier: null  # Sent only if it is not null.
+batch_api: false  # This provider has none.
+extra_body: null  # Further fields for every request, such as {top_p: 0.9}.
+extra_headers_env: null  # The name of a variable that holds further headers.

@@ -8,6 +8,7 @@ from dualjudge.llm.hosted import (
     Azure,
     DashScope,
     Gemini,
+    LiteLLM,
     Ollama,
     OpenAI,
     OpenAICompatible,
@@ -27,6 +28,7 @@ from dualjudge.llm.provider import (
     TransientError,
     Unreachable,
     Wrapper,
+    service_info,
 )
 from dualjudge.llm.quoting import delimit
 from dualjudge.llm.replies.asking import ask
@@ -49,6 +51,7 @@ __all__ = [
     "DashScope",
     "DryRun",
     "Gemini",
+    "LiteLLM",
     "Local",
     "Meter",
     "Ollama",
@@ -76,5 +79,6 @@ __all__ = [
     "provider_named",
     "read_answer",
     "read_prose",
+    "service_info",
     "split_reply",
 ]

@@ -48,6 +48,11 @@ class Reply:
     cached: bool = False
     refusal: str | None = None
     """The service's stated cause, if the model or a safety filter declined to answer."""
+    seconds: float | None = field(default=None, compare=False)
+    """How long the call took, without any wait in a queue. None if it was not timed."""
+    billed_tokens: tuple[float, float] | None = field(default=None, compare=False)
+    """Input and output tokens, each weighted by its rate over the standard price, such as 0.5 in a
+    batch. With these, the cost can be worked out again at a corrected price."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,10 @@ class Price:
 
     input: float
     output: float
+    listed: bool = field(default=False, compare=False)
+    """Whether it comes from LiteLLM's list."""
+    tier_factor: float = field(default=1.0, compare=False)
+    """This price over the standard one, such as 0.5 in a batch."""
 
     def of(self, input_tokens: float, output_tokens: float) -> float:
         return (self.input * input_tokens + self.output * output_tokens) / 1e6
@@ -85,6 +94,10 @@ class TransientError(CallError):
 
 class Overloaded(TransientError):
     """The service is rate-limited or busy. The call is retried, and concurrency is lowered."""
+
+
+class NoResponse(TransientError):
+    """The call timed out, or its connection dropped. The service may still charge for it."""
 
 
 class Unreachable(TransientError):
@@ -141,3 +154,41 @@ class Wrapper(Provider):
 
     def may_think(self) -> bool:
         return self.inner.may_think()
+
+
+class ServiceInfo:
+    """What a provider may tell beyond `Provider`. These defaults are for one that tells nothing.
+
+    The methods are not part of `Provider`, since a user's class need not inherit from that.
+    """
+
+    def highest_price(self, request: Request) -> Price | None:
+        """The highest rates that this call can be billed at. None means that `price` holds."""
+        return None
+
+    def output_limit(self) -> int | None:
+        """The most tokens that a call can write, thinking included, if the user set a limit."""
+        return None
+
+    def price_note(self) -> str | None:
+        """Where the price comes from, how old it is, and any known change to it."""
+        return None
+
+    def notes(self) -> list[str]:
+        """Warnings about the calls made so far."""
+        return []
+
+    def patience(self) -> float | None:
+        """Seconds for which the service may be busy before a run stops, if longer than usual."""
+        return None
+
+    def caches_prefix(self, request: Request) -> bool:
+        """Whether the call pays to write its prefix to a cache, if it is the first to send it."""
+        return False
+
+
+def service_info(provider: Provider) -> ServiceInfo:
+    """The `ServiceInfo` of a provider, or of the one that it wraps."""
+    while isinstance(provider, Wrapper) and not isinstance(provider, ServiceInfo):
+        provider = provider.inner
+    return provider if isinstance(provider, ServiceInfo) else ServiceInfo()

@@ -11,11 +11,15 @@ from dualjudge.llm.middleware.cache import cache_key
 
 BUILT_IN = [Local, *SERVICES.values()]
 OTHER_VALUES = {
-    "model": "other",
+    "model": "r/other",
     "base_url": "http://other.invalid",
     "api_key": "other",
     "api_key_env": "OTHER",
     "api_version": "other",
+    "batch_api": True,
+    "batch_cancel": True,
+    "extra_body": {"top_p": 0.5},
+    "extra_headers_env": "OTHER",
     "device": "cpu",
     "dtype": "float16",
     "enable_thinking": True,
@@ -27,7 +31,7 @@ OTHER_VALUES = {
 def build(kind):
     if kind is Local:
         return Local()
-    return kind("m", "http://judge.invalid", input_price=1, output_price=1)
+    return kind("r/m", "http://judge.invalid", input_price=1, output_price=1)
 
 
 def key(provider):
@@ -43,7 +47,8 @@ def test_every_setting_is_listed_once_as_affecting_replies_or_not(kind):
 @pytest.mark.parametrize("kind", BUILT_IN)
 def test_a_setting_changes_the_key_unless_it_is_listed_as_not_affecting_replies(kind):
     provider = build(kind)
-    for name in (field.name for field in fields(kind)):
+    lacking = {"batch_api": "has_batch_api", "service_tier": "has_service_tiers"}
+    for name in (f.name for f in fields(kind) if getattr(kind, lacking.get(f.name, ""), True)):
         changed = replace(provider, **{name: OTHER_VALUES.get(name, 5)})
         assert (key(changed) == key(provider)) == (name in kind._identity_fields.excluded), name
 

@@ -12,6 +12,8 @@ from tests.support.judge_server import Fault, JudgeServer
 KEY = "made-up-key-0123456789"
 
 _CHAT_FIELDS = {"model", "messages", "stream", "response_format", "temperature", "reasoning_effort"}
+_OPENAI_FIELDS = _CHAT_FIELDS | {"max_completion_tokens", "service_tier"}
+_OPENAI_FIELDS |= {"prompt_cache_options", "prompt_cache_key"}
 # What OpenAI, Azure, Anthropic and Gemini all take.
 _STRICT_KEYWORDS = {"type", "properties", "required", "additionalProperties", "items", "enum"}
 
@@ -19,6 +21,8 @@ _STRICT_KEYWORDS = {"type", "properties", "required", "additionalProperties", "i
 def breaks_strict_mode(schema):
     if not schema:
         return False
+    if set(schema) == {"anyOf"}:
+        return any(map(breaks_strict_mode, schema["anyOf"]))
     inner = list(schema.get("properties", {}).values()) or [schema.get("items")]
     closed = schema.get("type") != "object" or (
         schema.get("additionalProperties") is False
@@ -33,7 +37,7 @@ class Service(JudgeServer):
     root = "/v1"
     route = "/v1/chat/completions"
     key_variable = "OPENAI_API_KEY"
-    fields = _CHAT_FIELDS | {"max_tokens", "max_completion_tokens"}
+    fields = _OPENAI_FIELDS | {"max_tokens"}
 
     def __init__(self):
         super().__init__()
@@ -64,11 +68,17 @@ class CompatibleServer(Service):
     key_variable = "OPENAI_COMPATIBLE_API_KEY"
 
 
+class MistralServer(Service):
+    """For `provider=litellm`, whose other routes need no test of their own."""
+
+    key_variable = "MISTRAL_API_KEY"
+
+
 class AzureServer(Service):
     root = ""
     route = r"/openai/(v1/chat/completions|deployments/[^/]+/chat/completions\?api-version=.+)"
     key_variable = "AZURE_OPENAI_API_KEY"
-    fields = _CHAT_FIELDS | {"max_completion_tokens"}
+    fields = _OPENAI_FIELDS
 
     def key_in(self, call):
         return call.headers.get("api-key") or ("/v1/" in call.path and super().key_in(call))
@@ -81,7 +91,7 @@ class DashScopeServer(Service):
     root = "/compatible-mode/v1"
     route = f"{root}/chat/completions"
     key_variable = "DASHSCOPE_API_KEY"
-    fields = _CHAT_FIELDS | {"max_tokens", "enable_thinking"}
+    fields = _CHAT_FIELDS | {"max_tokens", "max_completion_tokens", "enable_thinking"}
 
     def objection(self, call):
         if call.body["model"] == "qwen3-32b" and call.body.get("enable_thinking") is not False:
@@ -95,18 +105,14 @@ class AnthropicServer(Service):
     route = "/v1/messages"
     key_variable = "ANTHROPIC_API_KEY"
     fields = frozenset(
-        {"model", "messages", "max_tokens", "temperature", "thinking"}
-        | {"output_config", "output_format"}
+        {"model", "messages", "system", "max_tokens", "temperature", "thinking", "output_config"}
     )
 
     def key_in(self, call):
         return call.headers.get("x-api-key")
 
     def schema_in(self, call):
-        form = call.body.get("output_config", {}).get("format") or call.body.get(
-            "output_format", {}
-        )
-        return form.get("schema")
+        return call.body.get("output_config", {}).get("format", {}).get("schema")
 
     def objection(self, call):
         if "max_tokens" not in call.body or "anthropic-version" not in call.headers:
@@ -135,7 +141,7 @@ class GeminiServer(Service):
     root = "/v1beta"
     route = "/v1beta/models/[^/:]+:generateContent"
     key_variable = "GEMINI_API_KEY"
-    fields = frozenset({"contents", "generationConfig"})
+    fields = frozenset({"contents", "system_instruction", "generationConfig", "serviceTier"})
 
     def key_in(self, call):
         return call.headers.get("x-goog-api-key")
@@ -214,4 +220,5 @@ SERVERS = {
     "dashscope": DashScopeServer,
     "ollama": OllamaServer,
     "openai_compatible": CompatibleServer,
+    "litellm": MistralServer,
 }

@@ -1,15 +1,15 @@
-"""Hosted judges: a small class for each service, all reached through LiteLLM."""
+"""Hosted judges: a small class for each service."""
 
+from dualjudge.llm.hosted.any_route import LiteLLM
 from dualjudge.llm.hosted.api_config import from_api_config
 from dualjudge.llm.hosted.base import Hosted
+from dualjudge.llm.hosted.openai_services import Azure, OpenAI
 from dualjudge.llm.hosted.services import (
     SERVICES,
     Anthropic,
-    Azure,
     DashScope,
     Gemini,
     Ollama,
-    OpenAI,
     OpenAICompatible,
     service_named,
 )
@@ -21,6 +21,7 @@ __all__ = [
     "DashScope",
     "Gemini",
     "Hosted",
+    "LiteLLM",
     "Ollama",
     "OpenAI",
     "OpenAICompatible",

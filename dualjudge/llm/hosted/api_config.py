@@ -10,9 +10,10 @@ from pydantic import ValidationError, validate_call
 
 from dualjudge.arguments import UserPath
 from dualjudge.errors import InputError, explain
-from dualjudge.llm.hosted.base import SETTINGS, Hosted, Name
+from dualjudge.llm.hosted.base import Hosted
 from dualjudge.llm.hosted.credentials import Key
 from dualjudge.llm.hosted.services import SERVICES, service_named
+from dualjudge.llm.hosted.settings import SETTINGS, Name
 from dualjudge.text import name_key, read_text
 
 _EXAMPLE = '{"default": {"type": "openai", "api_key": "...", "model": "..."}}'

@@ -1,221 +1,325 @@
-"""The base class of hosted judges: their common settings, and the steps of one call."""
+"""The base class of hosted judges: the steps of one call, from its request to its price."""
 
-import re
+import logging
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, field, replace
-from typing import Annotated, Any, ClassVar
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, ClassVar
 
-from pydantic import ConfigDict, Field, InstanceOf, StringConstraints
 from pydantic.dataclasses import dataclass
 
-from dualjudge.arguments import CHECKED
-from dualjudge.errors import InputError
-from dualjudge.llm.hosted import errors, litellm_client, schemas
-from dualjudge.llm.hosted.credentials import Key, checked_url, first_set
-from dualjudge.llm.hosted.litellm_client import ModelInfo
+from dualjudge.errors import DualJudgeError
+from dualjudge.llm.hosted import errors, litellm_client, openai_format, schemas, transport
+from dualjudge.llm.hosted.completions import Tokens, read_completion, read_tier, read_tokens
+from dualjudge.llm.hosted.model_list import ModelInfo, model_info
+from dualjudge.llm.hosted.openai_format import Message
+from dualjudge.llm.hosted.pricing import BATCH, Pricing
 from dualjudge.llm.hosted.responses import ErrorResponse
-from dualjudge.llm.identity import IdentityFields
-from dualjudge.llm.middleware.metering import fewest_tokens
-from dualjudge.llm.provider import SCORE, CallError, Price, Provider, Reply, Request, Schema
+from dualjudge.llm.hosted.schema_fallback import SchemaFallback, SchemaRefused
+from dualjudge.llm.hosted.settings import DEFAULT_TIMEOUT, SETTINGS, HostedSettings
+from dualjudge.llm.hosted.transport import HttpRequest, HttpResponse
+from dualjudge.llm.middleware.metering import fewest_tokens, token_range
+from dualjudge.llm.middleware.prefix_warmup import MIN_CACHED_PREFIX, may_be_cached
+from dualjudge.llm.provider import (
+    SCORE,
+    CallError,
+    Price,
+    Provider,
+    Reply,
+    Request,
+    Schema,
+    ServiceInfo,
+    TransientError,
+)
 from dualjudge.text import well_formed
 
-# Pydantic's errors would otherwise quote all the arguments, and the key among them.
-SETTINGS: ConfigDict = {**CHECKED, "hide_input_in_errors": True}
-
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Count = Annotated[int, Field(ge=1)]
-Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+OPENAI_ROUTES = ("openai", "hosted_vllm")
+"""LiteLLM's names for OpenAI's format. These routes are called directly."""
 
 _MIN_CONTEXT_WINDOW = 1024  # Tokens. A server that reports fewer has not cut the prompt to fit.
+# In seconds. A flex call may wait in the service's queue, or be turned away until there is room.
+_FLEX_TIMEOUT, _FLEX_PATIENCE = 900.0, 3600.0
+
+_log = logging.getLogger("dualjudge.llm")
 
 
 @dataclass(config=SETTINGS)
-class Hosted(Provider):
+class Hosted(HostedSettings, ServiceInfo, Provider):
     """A judge behind an HTTP API. A subclass says what is particular to its service."""
 
-    kind: ClassVar[str]
     route: ClassVar[str]
     """LiteLLM's name for the wire format."""
     listed_under: ClassVar[str | None] = None
     """The prefix of a model's name in LiteLLM's list. None if the list doesn't apply."""
-    default_url: ClassVar[str] = ""
-    url_variables: ClassVar[tuple[str, ...]]
-    key_variables: ClassVar[tuple[str, ...]]
     marks_prefixes: ClassVar[bool] = False
-    """Whether the service caches a prompt's prefix only if the request marks it."""
-    _identity_fields: ClassVar[IdentityFields] = IdentityFields(
-        included=(
-            "model",
-            "base_url",
-            "structured_output",
-            "temperature",
-            "max_tokens",
-            "reasoning_effort",
-        ),
-        excluded=(
-            "api_key",
-            "api_key_env",
-            "concurrency",
-            "timeout",
-            "input_price",
-            "output_price",
-        ),
-    )
-
-    model: Name
-    base_url: Name | None = None
-    """By default from one of `url_variables`, or else `default_url`."""
-    _: KW_ONLY
-    api_key: str | InstanceOf[Key] | None = field(default=None, repr=False)
-    api_key_env: Name | None = None
-    """The name of the variable that holds the key, if not the usual one."""
-    concurrency: Count = 16
-    timeout: Seconds = 300.0
-    """The deadline for a whole call."""
-    structured_output: bool = True
-    # Sent only where set: many reasoning models refuse a temperature.
-    temperature: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
-    max_tokens: Count | None = None
-    reasoning_effort: Name | None = None
-    # US dollars for a million tokens.
-    input_price: Dollars | None = None
-    output_price: Dollars | None = None
+    """Whether the service may cache a prompt's prefix only if the request marks it."""
+    half_price_flex: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
-        if (self.input_price is None) != (self.output_price is None):
-            raise ValueError("give both input_price and output_price, or neither")
-        if self.api_key_env and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", self.api_key_env):
-            raise ValueError("api_key_env takes a variable's name in capitals, and never the key")
-        variables = " or ".join(self.url_variables)
-        url = self.base_url or first_set(self.url_variables) or self.default_url
-        if not url:
-            raise ValueError(f"{self.kind} needs base_url, or an address in {variables}")
-        self.base_url = checked_url(self._root(url), "base_url" if self.base_url else variables)
-        self._schema_rejected = False
-
-    def identity(self) -> Mapping[str, object]:
-        return {"type": self.kind, **self._identity_fields.values_of(self)}
-
-    def check(self) -> None:
-        key = self._key()
-        if not key.value and (self.api_key_env or self._needs_key()):
-            raise InputError(f"The judge needs a key: set the variable {key.place}.")
-        if not key.is_valid_header:
-            raise InputError(
-                f"The key in {key.place} has a space, a line break or a character that no key "
-                "has. Copy it again."
-            )
+        super().__post_init__()
+        self._schemas = SchemaFallback()
+        self._tiers_served: set[str | None] = set()
+        self._notes: list[str] = []
 
     def price(self) -> Price | None:
-        if self.input_price is not None and self.output_price is not None:
-            return Price(self.input_price, self.output_price)
-        info = self._model_info()
-        return info.price if info else None
+        return self._pricing().price(self._tier())
+
+    def highest_price(self, request: Request) -> Price | None:
+        pricing, size = self._pricing(), len(_sent_text(request).encode(errors="replace"))
+        # A token is at least a byte. The account's own tier shows only in a reply.
+        tiers = {BATCH} if self.batch_api else {self._tier(), *self._tiers_served}
+        possible = [rates for tier in tiers if (rates := pricing.rates(tier, size))]
+        if not possible:
+            return None
+        writes = self._may_write_cache(request)
+        return Price(
+            max(max(rates.input, rates.cache_write * writes) for rates in possible),
+            max(max(rates.output, rates.thinking) for rates in possible),
+        )
+
+    def output_limit(self) -> int | None:
+        return self.max_tokens
+
+    def price_note(self) -> str | None:
+        return self._pricing().note()
+
+    def notes(self) -> list[str]:
+        return list(self._notes)
+
+    def patience(self) -> float | None:
+        return _FLEX_PATIENCE if self.service_tier == "flex" else None
 
     def may_think(self) -> bool:
-        if self.reasoning_effort == "none":
+        if self.reasoning_effort == "none" and self._can_stop_thinking():
             return False
         info = self._model_info()
         return info is None or info.thinks
 
+    def caches_prefix(self, request: Request) -> bool:
+        # A batch's calls run in any order, so several could pay to write the same prefix.
+        if self.batch_api or not self._takes_cache_marks():
+            return False
+        info = self._model_info()
+        least = info and info.entry.get("prompt_cache_min_tokens")
+        has_more = bool(request.prompt[request.shared :].strip())
+        return has_more and may_be_cached(request, least or MIN_CACHED_PREFIX)
+
     async def complete(self, request: Request) -> Reply:
         self.check()
-        prompt = well_formed(request.prompt)
-        try:
-            reply = await self._ask(replace(request, prompt=prompt))
-        except ErrorResponse as response:
-            rule = errors.classify(response, prompt)
-            error = rule.error(response, self._key(), self._error_fields())
-        else:
-            self._check_not_truncated(prompt, reply)
-            return reply
-        raise error  # Outside `except`, so that no chained exception holds the key.
+        if schema := self._schema_for(request):
+            with suppress(SchemaRefused):
+                return self._reply(request, await self._send(request, schema), had_schema=True)
+        return self._reply(request, await self._send(request, None), had_schema=False)
 
-    async def _ask(self, request: Request) -> Reply:
-        """Send the request with its schema, and again without if the server may refuse that."""
-        schema = request.schema
-        if not schema or schema == SCORE or not self.structured_output or not self._takes_schema():
-            return await self._send(request)
-        response_format = schemas.as_format(self._adapt_schema(schema))
-        try:
-            return await self._send(request, response_format=response_format)
-        except ErrorResponse as response:
-            if not errors.classify(response, request.prompt).may_be_the_schema:
-                raise
-        reply = await self._send(request)
-        self._schema_rejected = True
-        return reply
+    async def wire_request(self, request: Request) -> HttpRequest:
+        """What `complete` would send first. Nothing is sent."""
+        options = self._options_for(request, self._schema_for(request))
+        if self._is_direct():
+            return self._direct_request(request, options)
+        return await litellm_client.request_for(self._litellm_call(request, options))
 
-    async def _send(self, request: Request, **more: object) -> Reply:
-        call = litellm_client.Call(
-            self.route, self.model, self._call_url(), self._key(), self.timeout, self._options()
+    def headers(self) -> dict[str, str]:
+        """The headers of every request to the service. They hold secrets."""
+        return {**self._service_headers(self._key().value), **self._extra_headers()}
+
+    async def http(
+        self, method: str, url: str, *, headers: Mapping[str, str] | None = None, **body: Any
+    ) -> HttpResponse:
+        """Any request to the service, with its key. `body` is aiohttp's `json` or `data`."""
+        headers = {**self.headers(), **(headers or {})}
+        return await transport.exchange(method, url, headers, self._deadline(), **body)
+
+    def read_reply(self, request: Request, response: HttpResponse, batch: bool = False) -> Reply:
+        """The reply to a `wire_request`, with its cost. Raises as `complete` would."""
+        had_schema = self._has_schema(request) and not self._schemas.was_refused(request)
+        return self._reply(request, response, had_schema, batch)
+
+    def error_for(
+        self, response: HttpResponse, prompt: str = "", billed: Reply | None = None
+    ) -> DualJudgeError:
+        """The error to raise for a response that is not a success."""
+        error = _error_in(response)
+        rule = errors.classify(error, prompt)
+        return rule.error(error, self._key(), self._error_fields(), billed)
+
+    def _reply(
+        self, request: Request, response: HttpResponse, had_schema: bool, batch: bool = False
+    ) -> Reply:
+        key, body = self._key(), response.json()
+        tokens = read_tokens(body) if response.ok else Tokens()
+        tier = BATCH if batch else read_tier(body, response.headers) or self.service_tier
+        completion = read_completion(body) if response.ok else None
+        if completion is None:
+            error = _error_in(response)
+            if errors.reached_output_limit(error):
+                return replace(self._billed(self._most_tokens(request), tier), cut_off=True)
+            if errors.classify(error, request.prompt).may_be_the_schema:
+                self._schemas.record_refusal(request, had_schema, key.redact(error.searchable))
+            billed = self._billed(tokens, tier) if tokens.input else None
+            raise self.error_for(response, request.prompt, billed)
+        if warning := self._schemas.record_reply(request, had_schema):
+            self._note(f"{self.model} {warning}")
+        reply = replace(
+            self._billed(tokens, tier),
+            text=key.redact_reply(completion.text),
+            cut_off=completion.cut_off,
+            refusal=completion.refusal and key.redact(completion.refusal),
         )
-        info = self._model_info() if self.input_price is None else None
-        reply = await litellm_client.send(call, self._messages(request), info, **more)
-        if info is None and reply.input_tokens and (price := self.price()):
-            return replace(reply, cost=price.of(reply.input_tokens, reply.output_tokens))
+        if cause := completion.interruption:
+            message = f"the server broke off its reply: {key.redact(cause)[:300]}"
+            raise TransientError(message, billed=reply)
+        self._check_not_truncated(request.prompt, reply)
         return reply
 
-    def _messages(self, request: Request) -> list[litellm_client.Message]:
-        user = {"role": "user", "content": self._content(request)}
+    async def _send(self, request: Request, schema: Schema | None) -> HttpResponse:
+        options = self._options_for(request, schema)
+        if not self._is_direct():
+            return await litellm_client.send(self._litellm_call(request, options))
+        sent = self._direct_request(request, options)
+        return await transport.exchange(
+            "POST", sent.url, sent.headers, self._deadline(), json=sent.body
+        )
+
+    def _direct_request(self, request: Request, options: Mapping[str, Any]) -> HttpRequest:
+        info = self._model_info()
+        if info and info.needs_responses_api:
+            url, build = self._call_url("responses"), openai_format.responses_body
+        else:
+            url, build = self._call_url("chat/completions"), openai_format.chat_body
+        body = build(self.model, self._messages(request), options)
+        return HttpRequest(url, self.headers(), {**body, **self._extra_body()})
+
+    def _litellm_call(self, request: Request, options: Mapping[str, Any]) -> litellm_client.Call:
+        extras = {"extra_body": self._extra_body(), "extra_headers": self._extra_headers()}
+        options = {**options, **{name: value for name, value in extras.items() if value}}
+        messages = self._messages(request)
+        return litellm_client.Call(
+            self.route, self.model, self.base_url, self._key(), messages, options, self._deadline()
+        )
+
+    def _messages(self, request: Request) -> list[Message]:
+        prompt = well_formed(request.prompt)
+        user: Message = {"role": "user", "content": prompt}
+        if self.caches_prefix(request):
+            user["content"] = [
+                {"type": "text", "text": prompt[: request.shared], **self._cache_mark()},
+                {"type": "text", "text": prompt[request.shared :]},
+            ]
         if not request.system:
             return [user]
         return [{"role": "system", "content": well_formed(request.system)}, user]
 
-    def _content(self, request: Request) -> litellm_client.Content:
-        start, rest = request.prompt[: request.shared], request.prompt[request.shared :]
-        if not (self.marks_prefixes and start and rest.strip()):
-            return request.prompt
-        marked = {"type": "text", "text": start, "cache_control": {"type": "ephemeral"}}
-        return [marked, {"type": "text", "text": rest}]
+    def _has_schema(self, request: Request) -> bool:
+        is_json = bool(request.schema) and request.schema != SCORE
+        return is_json and self.structured_output and self._takes_schema()
 
-    def _key(self) -> Key:
-        if self.api_key_env:
-            return Key.from_variables((self.api_key_env,))
-        if isinstance(self.api_key, Key):
-            return self.api_key
-        if self.api_key:
-            return Key(self.api_key.strip(), "api_key")
-        return Key.from_variables(self.key_variables)
+    def _schema_for(self, request: Request) -> Schema | None:
+        if request.schema and self._has_schema(request) and self._schemas.allows(request):
+            return self._adapt_schema(request.schema)
+        return None
 
-    def _model_info(self) -> ModelInfo | None:
-        if self.listed_under is None:
-            return None
-        return litellm_client.model_info(self.listed_under + self.model)
+    def _billed(self, tokens: Tokens, tier: str | None) -> Reply:
+        pricing = self._pricing()
+        if tier != BATCH:
+            self._tiers_served.add(tier)
+        if pricing.tier_factor(tier) is None and pricing.price(None):
+            self._note(
+                f"The price of {self.model} at the service tier {tier} is unknown, so those calls "
+                "are counted at the standard price."
+            )
+        reply = Reply("", input_tokens=tokens.input, output_tokens=tokens.output)
+        if not tokens.input:
+            return reply
+        cost, weighted = pricing.cost(tokens, tier), pricing.weighted(tokens, tier)
+        return replace(reply, cost=cost, billed_tokens=weighted)
+
+    def _most_tokens(self, request: Request) -> Tokens:
+        """An estimate for a call that ran out of output tokens and reported no usage."""
+        info = self._model_info()
+        limit = self.max_tokens or (info and info.entry.get("max_output_tokens")) or 0
+        return Tokens(max(token_range(_sent_text(request))[1], 1), limit)
+
+    def _tier(self) -> str | None:
+        return BATCH if self.batch_api else self.service_tier
+
+    def _deadline(self) -> float:
+        is_flex_default = self.service_tier == "flex" and self.timeout == DEFAULT_TIMEOUT
+        return _FLEX_TIMEOUT if is_flex_default else self.timeout
+
+    def _note(self, warning: str) -> None:
+        if warning not in self._notes:
+            self._notes.append(warning)
+            _log.warning(warning)
 
     # Hooks that a service's subclass may override.
 
-    def _root(self, url: str) -> str:
-        """The API's base URL, from any of the forms in which people paste it."""
-        return url.rstrip("/").removesuffix("/chat/completions")
+    def _is_direct(self) -> bool:
+        return self.route in OPENAI_ROUTES
 
-    def _call_url(self) -> str:
-        return str(self.base_url)
+    def _model_info(self) -> ModelInfo | None:
+        return None if self.listed_under is None else model_info(self.listed_under + self.model)
+
+    def _pricing(self) -> Pricing:
+        given = None
+        if self.input_price is not None and self.output_price is not None:
+            given = Price(self.input_price, self.output_price)
+        return Pricing(self._model_info(), given, self.half_price_flex)
+
+    def _call_url(self, endpoint: str) -> str:
+        return f"{self.base_url}/{endpoint}"
+
+    def _service_headers(self, key: str) -> dict[str, str]:
+        return {"authorization": f"Bearer {key or 'none'}"}
 
     def _error_fields(self) -> dict[str, object]:
         """The values of the placeholders in the messages of `errors.py`."""
         return {"model": self.model, "url": self.base_url, "key": self._key().place, "window": ""}
 
-    def _needs_key(self) -> bool:
-        return True
-
     def _options(self) -> dict[str, Any]:
-        names = ("temperature", "max_tokens", "reasoning_effort")
+        names = ("temperature", "max_tokens", "reasoning_effort", "service_tier")
         return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+    def _options_for(self, request: Request, schema: Schema | None) -> dict[str, Any]:
+        return self._options() | ({"response_format": schemas.as_format(schema)} if schema else {})
+
+    def _extra_body(self) -> dict[str, Any]:
+        return self.extra_body or {}
 
     def _takes_schema(self) -> bool:
         info = self._model_info()
-        return not self._schema_rejected and (info is None or info.takes_schema)
+        return info is None or info.takes_schema
 
     def _adapt_schema(self, schema: Schema) -> Schema:
         return schemas.portable(schema)
 
+    def _can_stop_thinking(self) -> bool:
+        info = self._model_info()
+        return not info or info.takes_effort("none") is not False
+
+    def _takes_cache_marks(self) -> bool:
+        return self.marks_prefixes
+
+    def _cache_mark(self) -> dict[str, Any]:
+        return {"cache_control": {"type": "ephemeral"}}
+
+    def _may_write_cache(self, request: Request) -> bool:
+        return self.caches_prefix(request)
+
     def _check_not_truncated(self, prompt: str, reply: Reply) -> None:
         """Some servers cut a long prompt and answer anyway."""
-        if _MIN_CONTEXT_WINDOW <= reply.input_tokens < (fewest := fewest_tokens(prompt)):
+        if reply.input_tokens < _MIN_CONTEXT_WINDOW:
+            return
+        if reply.input_tokens < (fewest := fewest_tokens(prompt)):
             raise CallError(
                 f"the prompt is too long for {self.model}: the server read {reply.input_tokens:,} "
                 f"tokens of at least {fewest:,}. Give the server a longer context.",
                 billed=reply,
             )
+
+
+def _error_in(response: HttpResponse) -> ErrorResponse:
+    return ErrorResponse(response.status, response.headers, response.text)
+
+
+def _sent_text(request: Request) -> str:
+    return (request.system or "") + request.prompt

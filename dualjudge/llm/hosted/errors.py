@@ -14,10 +14,17 @@ from dualjudge.errors import DualJudgeError, JudgeError, RunStopped
 from dualjudge.llm.hosted.credentials import Key
 from dualjudge.llm.hosted.responses import ErrorResponse
 from dualjudge.llm.middleware.metering import fewest_tokens
-from dualjudge.llm.provider import AmbiguousRefusal, Overloaded, TransientError, Unreachable
+from dualjudge.llm.provider import (
+    AmbiguousRefusal,
+    Overloaded,
+    Reply,
+    TransientError,
+    Unreachable,
+)
 
 _CLIENT_ERRORS = range(400, 500)
 _BAD_REQUEST = (400, 422)
+_SHORT_WAIT = 60.0  # Seconds.
 
 
 @dataclass(frozen=True)
@@ -33,20 +40,24 @@ class ErrorRule:
     pattern_statuses: Container[int] = _CLIENT_ERRORS
     may_be_the_schema: bool = False
     """Whether the call might succeed without its JSON Schema."""
+    needs_short_wait: bool = False
+    """Whether the rule matches only if the response names a short wait."""
 
     def matches(self, response: ErrorResponse) -> bool:
+        if self.needs_short_wait and not 0 < response.retry_after <= _SHORT_WAIT:
+            return False
         if response.status in self.statuses:
             return True
         found = self.pattern and re.search(self.pattern, response.searchable, re.IGNORECASE)
         return bool(found) and response.status in self.pattern_statuses
 
     def error(
-        self, response: ErrorResponse, key: Key, names: Mapping[str, object]
+        self, response: ErrorResponse, key: Key, names: Mapping[str, object], billed: Reply | None
     ) -> DualJudgeError:
         detail = key.redact(response.message)[:400] or "no reason given"
         message = f"{self.message.format_map(names)} ({response.status}): {detail}"
         if issubclass(self.kind, TransientError):
-            return self.kind(message, response.retry_after, billed=response.billed)
+            return self.kind(message, response.retry_after, billed=billed)
         return self.kind(message)
 
 
@@ -78,6 +89,16 @@ _RULES = (
         Overloaded, "the judge is rate-limited", pattern=r"^(?!free ).*error-code#token-limit"
     ),
     ErrorRule(
+        Overloaded, "too many calls are in flight for the balance", pattern="in_flight_budget"
+    ),
+    ErrorRule(  # OpenAI's and Groq's daily limits refill steadily. Gemini's do not.
+        Overloaded,
+        "the judge is rate-limited",
+        statuses=(402,),
+        pattern=r"(requests|tokens) per day \(",
+        needs_short_wait=True,
+    ),
+    ErrorRule(
         RunStopped,
         "The account at {url} is out of quota or credit",
         statuses=(402,),
@@ -98,7 +119,7 @@ _RULES = (
         JudgeError,
         "the judge refused the reply's format",
         pattern=r"schema|response_?format|output_(format|config)|structured output|json mode"
-        r"|grammar",
+        r"|grammar|json_validate_failed",
         pattern_statuses=(*_BAD_REQUEST, 404, 500, 501),
         may_be_the_schema=True,
     ),
@@ -115,6 +136,7 @@ _RULES = (
         "{model} refused the call. Check the provider's settings",
         statuses=(407,),
         pattern=r"temperature|max_?(completion_|output_?)?tokens|effort|thinking|api[ _-]version"
+        r"|service_?tier"
         r"|unsupported_(parameter|value)|does not support|only supports? stream"
         r"|OperationNotSupported|FAILED_PRECONDITION|organization.{0,20}(disabled|verified|hold)",
         pattern_statuses=_BAD_REQUEST,
@@ -127,7 +149,7 @@ _RULES = (
         pattern_statuses=(500,),
     ),
     ErrorRule(RunStopped, "{url} redirects elsewhere. Check provider.base_url", range(300, 400)),
-    ErrorRule(Overloaded, "the judge is rate-limited or busy", statuses=(429, 503, 529)),
+    ErrorRule(Overloaded, "the judge is rate-limited or busy", statuses=(429, 498, 503, 529)),
     ErrorRule(TransientError, "the call failed", statuses=(408, 409, 425, 499, *range(500, 600))),
     ErrorRule(JudgeError, "the judge refused the call", _CLIENT_ERRORS, may_be_the_schema=True),
 )
@@ -142,11 +164,16 @@ def classify(response: ErrorResponse, prompt: str) -> ErrorRule:
     return next((rule for rule in _RULES if rule.matches(response)), _NOT_A_REPLY)
 
 
+def reached_output_limit(response: ErrorResponse) -> bool:
+    """OpenAI and Azure send an error, with no usage, if thinking took all the output tokens."""
+    return response.status == 400 and "model output limit was reached" in response.message
+
+
 def connection_error(error: BaseException, url: str) -> DualJudgeError | None:
     """The error to raise if no connection could be made. None if `error` has another cause."""
-    causes = list(_causes(error))
+    chain = list(causes(error))
     # Classes are matched by name, since LiteLLM may use any of three HTTP libraries.
-    names = {kind.__name__ for cause in causes for kind in type(cause).__mro__}
+    names = {kind.__name__ for cause in chain for kind in type(cause).__mro__}
     if not names & {
         "ClientConnectorError",
         "ConnectionTimeoutError",
@@ -155,7 +182,7 @@ def connection_error(error: BaseException, url: str) -> DualJudgeError | None:
     }:
         return None
     why = "it does not answer"
-    for cause in causes:
+    for cause in chain:
         if isinstance(cause, ssl.SSLError) and not isinstance(cause, ssl.SSLEOFError):
             detail = getattr(cause, "verify_message", None) or getattr(cause, "reason", None)
             if detail:
@@ -170,7 +197,8 @@ def connection_error(error: BaseException, url: str) -> DualJudgeError | None:
     return Unreachable(f"Can't connect to {url}: {why}. Check provider.base_url and the server.")
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, and the chain of errors that led to it."""
     seen = set()
     while error is not None and id(error) not in seen:
         seen.add(id(error))

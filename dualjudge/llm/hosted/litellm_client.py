@@ -1,9 +1,11 @@
-"""Calls through LiteLLM, and look-ups in its list of models. No other module imports LiteLLM."""
+"""Calls through LiteLLM, for formats other than OpenAI's. No other module imports LiteLLM."""
 
 import asyncio
+import json
 import logging
 import os
-from collections.abc import Awaitable, Mapping
+import warnings
+from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,166 +13,169 @@ from typing import Any
 
 from dualjudge.background import per_process
 from dualjudge.errors import InputError
-from dualjudge.llm.hosted import responses
-from dualjudge.llm.hosted.credentials import Key
-from dualjudge.llm.hosted.errors import connection_error
-from dualjudge.llm.provider import Price, Reply, TransientError
-from dualjudge.text import well_formed
+from dualjudge.llm.hosted import transport
+from dualjudge.llm.hosted.completions import read_completion
+from dualjudge.llm.hosted.credentials import Key, first_set
+from dualjudge.llm.hosted.errors import causes, connection_error
+from dualjudge.llm.hosted.model_list import ModelInfo, model_info  # noqa: F401
+from dualjudge.llm.hosted.openai_format import Message
+from dualjudge.llm.hosted.transport import HttpRequest, HttpResponse
+from dualjudge.llm.provider import NoResponse
 
-CONNECT_TIMEOUT = 10.0  # Seconds.
 _SPACING = 0.004  # Seconds between the starts of two calls: about half of what one costs in CPU.
-
-Content = str | list[Mapping[str, object]]
-"""A prompt, whole or in blocks."""
-Message = dict[str, Any]
-
-# LiteLLM rewords errors, statuses and stop reasons, so a call's raw HTTP responses are kept.
-_received: ContextVar[list[Any]] = ContextVar("received")
+_SETTINGS = ("temperature", "max_tokens", "reasoning_effort", "service_tier")
+_OWN_FORMATS = ("anthropic", "gemini", "ollama_chat")  # `completions.py` reads these as they come.
+_sdk_routes = {"openai", "azure"}  # These go through OpenAI's SDK. More are added as they are met.
 
 
 @dataclass(frozen=True)
 class Call:
     route: str
     model: str
-    url: str
+    url: str | None
+    """None for the route's own address."""
     key: Key
-    timeout: float
+    messages: list[Message]
     options: Mapping[str, Any] = field(repr=False)
+    timeout: float
+    finds_key: bool = False
+    """Whether LiteLLM may look for the route's credentials itself, if `key` is empty."""
 
 
-@dataclass(frozen=True)
-class ModelInfo:
-    """A model's entry in the list that ships with LiteLLM."""
+@dataclass
+class _Traffic:
+    """A call's raw HTTP messages. LiteLLM rewords errors, statuses and stop reasons."""
 
-    name: str
-    price: Price | None
-    thinks: bool
-    takes_schema: bool
-
-
-def model_info(name: str) -> ModelInfo | None:
-    entry = _litellm().model_cost.get(name, {})
-    if "litellm_provider" not in entry:
-        return None
-    rates = (entry.get("tiered_pricing") or [entry])[0]
-    prices = [rates.get(f"{side}_cost_per_token", 0) * 1e6 for side in ("input", "output")]
-    return ModelInfo(
-        name,
-        Price(*prices) if all(prices) else None,  # The list has 0 for some that are not free.
-        thinks=bool(entry.get("supports_reasoning")),
-        takes_schema=bool(entry.get("supports_response_schema")),
-    )
+    call: Call
+    dry_run: bool = False
+    request: HttpRequest | None = None
+    response: HttpResponse | None = None
+    problem: InputError | None = None
 
 
-async def send(
-    call: Call, messages: list[Message], info: ModelInfo | None, **more: object
-) -> Reply:
-    """Make one call. Raises ErrorResponse if the service responds with anything but a reply."""
-    litellm, client = _litellm(), _http_client()
-    model = f"{call.route}/{call.model}"
-    if call.route == "ollama_chat":
-        # LiteLLM would ask localhost:11434 about a model that its list lacks.
-        litellm.model_cost.setdefault(model, {"litellm_provider": "ollama", "mode": "chat"})
-    elif call.route == "hosted_vllm" and model not in litellm.model_cost:
-        # LiteLLM would search its list for an unknown model several times in every call.
-        litellm.register_model({model: {"litellm_provider": call.route, "mode": "chat"}})
+_traffic: ContextVar[_Traffic] = ContextVar("traffic")
+
+
+async def send(call: Call) -> HttpResponse:
+    """Make one call. The response is an error, or in a format that `completions.py` reads."""
     async with _stagger_lock():
         await asyncio.sleep(_SPACING)
-    received: list[Any] = []
-    _received.set(received)
-    answer = litellm.acompletion(
-        model=model,
-        messages=messages,
-        api_base=call.url,
-        api_key=call.key.value or "none",  # Given none, LiteLLM would look for other keys to send.
-        timeout=call.timeout,
-        max_retries=0,
-        num_retries=0,
-        client=None if call.route == "openai" else client,
-        **call.options,
-        **more,
-    )
+    traffic = _Traffic(call)
     try:
         # LiteLLM's own timeout is for one read, and misses a server that trickles bytes.
-        completion, body = await asyncio.wait_for(_completion(answer, received), call.timeout)
-        reply = _reply(completion, body, info, call.key)
-    except litellm.UnsupportedParamsError as error:
-        failure: Exception = InputError(_unsupported(call, error))
+        completion = await asyncio.wait_for(_completion(traffic), call.timeout)
     except Exception as error:  # LiteLLM raises its own errors, OpenAI's and built-in ones.
-        failure = _failure(call, error, received)
+        outcome = traffic.response or traffic.problem or _failure(call, error)
     else:
-        if reply.refusal or reply.cut_off or not (cause := responses.interruption(body)):
-            return reply
-        message = f"the server broke off its reply: {call.key.redact(cause)[:300]}"
-        failure = TransientError(message, billed=reply)
-    raise failure  # Outside the handlers: LiteLLM's errors hold the request, with its key.
+        own = traffic.response if call.route in _OWN_FORMATS else None
+        outcome = own or _translated(completion, traffic.response)
+    if isinstance(outcome, Exception):
+        raise outcome  # Outside `except`: LiteLLM's errors hold the request, with its key.
+    return outcome
 
 
-async def _completion(answer: Awaitable[Any], received: list[Any]) -> tuple[Any, dict[str, Any]]:
-    """LiteLLM's completion, and the raw body. LiteLLM fails on `content` that is a list."""
+async def request_for(call: Call) -> HttpRequest:
+    """What `send` would send. Nothing is sent."""
+    traffic = _Traffic(call, dry_run=True)
     try:
-        completion = await answer
-    except Exception:
-        if not responses.with_parts_joined(_raw_body(received)):
-            raise
-    body = _raw_body(received)
-    if joined := responses.with_parts_joined(body):
-        completion = _litellm().ModelResponse(
-            choices=joined["choices"], usage=joined.get("usage") or {}
+        await _completion(traffic)
+    except Exception as error:
+        if traffic.request:
+            return traffic.request
+        failure = _failure(call, error)
+    raise failure if isinstance(failure, Exception) else InputError(call.key.redact(failure.text))
+
+
+async def _completion(traffic: _Traffic) -> Any:
+    litellm, client, call = _litellm(), _http_client(), traffic.call
+    model = f"{call.route}/{call.model}"
+    if call.route.startswith("ollama"):
+        # LiteLLM would ask localhost:11434 about a model that its list lacks.
+        litellm.model_cost.setdefault(model, {"litellm_provider": "ollama", "mode": "chat"})
+    _traffic.set(traffic)
+    through_sdk = call.route in _sdk_routes
+    try:
+        return await litellm.acompletion(
+            model=model,
+            messages=call.messages,
+            api_base=call.url,
+            api_key=call.key.value or (None if call.finds_key else "none"),
+            timeout=call.timeout,
+            max_retries=0,
+            num_retries=0,
+            client=None if through_sdk else client,
+            **call.options,
         )
-    return completion, body
+    except Exception as error:
+        # Nothing in LiteLLM tells which kind of client a route takes, but for this failure.
+        wrong_client = any(getattr(cause, "obj", None) is client for cause in causes(error))
+        if through_sdk or not wrong_client:
+            raise
+    _sdk_routes.add(call.route)
+    return await _completion(traffic)
 
 
-def _raw_body(received: list[Any]) -> dict[str, Any]:
-    succeeded = received and received[-1].is_success
-    return responses.json_object(received[-1].content) if succeeded else {}
+def _translated(completion: Any, raw: HttpResponse | None) -> HttpResponse:
+    """LiteLLM's translation into OpenAI's format, with what it drops from the raw response."""
+    body, raw_body = completion.model_dump(warnings=False), raw.json() if raw else {}
+    if raw and not raw_body.get("choices", True):
+        return raw
+    for choice in body["choices"][:1]:
+        extras = {
+            **(choice.get("provider_specific_fields") or {}),
+            **(choice["message"].get("provider_specific_fields") or {}),
+        }
+        choice["message"].setdefault("refusal", extras.get("refusal"))
+        original = read_completion(raw_body)
+        if choice["finish_reason"] == "stop":  # LiteLLM's word for every reason that it lacks.
+            native = original.stop_reason if original else extras.get("native_finish_reason")
+            choice["finish_reason"] = native
+        choice["error"] = original and original.error
+    body["service_tier"] = raw_body.get("service_tier")
+    return HttpResponse(200, raw.headers if raw else {}, json.dumps(body, default=str).encode())
 
 
-def _reply(response: Any, body: Mapping[str, Any], info: ModelInfo | None, key: Key) -> Reply:
-    choice, usage = response.choices[0], response.usage
-    extras = {
-        **(getattr(choice, "provider_specific_fields", None) or {}),
-        **(choice.message.provider_specific_fields or {}),
-    }
-    refusal = getattr(choice.message, "refusal", None) or extras.get("refusal")
-    if not refusal and choice.finish_reason == "content_filter":
-        refusal = extras.get("native_finish_reason", "content_filter")
-    cost = None
-    if info and info.price and usage.prompt_tokens:
-        cost = sum(_litellm().cost_per_token(info.name, usage_object=usage))
-    return Reply(
-        key.redact_reply(well_formed(choice.message.content or "")),
-        cut_off=choice.finish_reason == "length" or responses.hit_token_limit(body),
-        input_tokens=usage.prompt_tokens,
-        # Some servers count thinking in the total alone.
-        output_tokens=max(usage.completion_tokens, usage.total_tokens - usage.prompt_tokens),
-        cost=cost,
-        refusal=key.redact(well_formed(str(refusal))) if refusal else None,
-    )
-
-
-def _failure(call: Call, error: Exception, received: list[Any]) -> Exception:
-    if received:
-        last = received[-1]
-        return responses.ErrorResponse(last.status_code, last.headers, last.text)
-    if failure := connection_error(error, call.url):
+def _failure(call: Call, error: Exception) -> Exception | HttpResponse:
+    """What to make of an error with no response in hand."""
+    litellm = _litellm()
+    text = call.key.redact(str(error).partition("\n")[0].rpartition("Exception - ")[2])[:300]
+    if isinstance(error, litellm.UnsupportedParamsError):
+        named = [name for name in _SETTINGS if name in call.options and name in str(error)]
+        if not named and "response_format" in str(error):
+            return HttpResponse.of(400, {"message": "it takes no response_format"})
+        blamed = ", ".join(f"provider.{name}={call.options[name]}" for name in named)
+        return InputError(f"{call.model} does not take {blamed or text}.")
+    if "LLM Provider NOT provided" in str(error):
+        return InputError(
+            f"LiteLLM has no route {call.route!r}. Write provider.model=ROUTE/MODEL, with a route "
+            "from https://docs.litellm.ai/docs/providers."
+        )
+    if failure := connection_error(error, call.url or f"the {call.route} route"):
         return failure
-    if isinstance(error, asyncio.TimeoutError | _litellm().Timeout):
-        return TransientError(f"no reply within provider.timeout={call.timeout:g} seconds")
-    return TransientError(f"the call failed: {_error_text(call, error)}")
+    if isinstance(error, asyncio.TimeoutError | litellm.Timeout):
+        return transport.timed_out(call.timeout)
+    for cause in causes(error):
+        if isinstance(cause, ImportError):
+            return InputError(f"The {call.route} route needs another package: {cause}.")
+    status = getattr(error, "status_code", 500)
+    if call.finds_key and status != 500:  # A route with a client of its own, or with no key.
+        headers = getattr(error, "litellm_response_headers", None) or {}
+        lowered = {name.lower(): value for name, value in headers.items()}
+        return HttpResponse(status, lowered, json.dumps({"message": text}).encode())
+    return NoResponse(f"the call failed: {text}")
 
 
-def _unsupported(call: Call, error: Exception) -> str:
-    names = ("temperature", "max_tokens", "reasoning_effort")
-    blamed = [
-        f"provider.{n}={call.options[n]}" for n in names if n in call.options and n in str(error)
-    ]
-    return f"{call.model} does not take {', '.join(blamed) or _error_text(call, error)}."
-
-
-def _error_text(call: Call, error: Exception) -> str:
-    text = str(error).partition("\n")[0].rpartition("Exception - ")[2]
-    return call.key.redact(text)[:300]
+def _borrowed_key(call: Call, headers: Mapping[str, str]) -> InputError | None:
+    """Several routes fall back on OpenAI's key if they find none of their own."""
+    openais = first_set(["OPENAI_API_KEY"])
+    if call.route == "openai" or call.key.value or not openais or openais in call.key.others:
+        return None
+    if openais not in (value.removeprefix("Bearer ") for value in headers.values()):
+        return None
+    return InputError(
+        f"The {call.route} route found no key of its own, and would send OPENAI_API_KEY. Set its "
+        "own variable, or name one in provider.api_key_env."
+    )
 
 
 @cache
@@ -179,6 +184,8 @@ def _litellm() -> Any:
     os.environ.setdefault("LITELLM_OFFLINE_MODE", "True")  # No downloads of lists or tokenizers.
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")  # Keeps it from loading a stray .env.
+    # LiteLLM's own types set this off, many times over, at a route's first call.
+    warnings.filterwarnings("ignore", message=".*TypedDict.*`ReadOnly` qualifier")
     import litellm
 
     litellm.suppress_debug_info = True
@@ -199,17 +206,25 @@ def _http_client() -> Any:
     """The HTTP client of all calls. It follows no redirect, which would forward the key."""
 
     async def before(request: Any) -> None:
-        request.extensions["timeout"] = {
-            **request.extensions["timeout"],
-            "connect": CONNECT_TIMEOUT,
-        }
+        limits = request.extensions["timeout"]
+        request.extensions["timeout"] = {**limits, "connect": transport.CONNECT_TIMEOUT}
+        if not (traffic := _traffic.get(None)):
+            return
+        if problem := _borrowed_key(traffic.call, request.headers):
+            traffic.problem = problem
+            raise problem
+        if traffic.dry_run:
+            body = json.loads(await request.aread())
+            traffic.request = HttpRequest(str(request.url), dict(request.headers), body)
+            raise InterruptedError("The request is only being recorded.")
 
     async def after(response: Any) -> None:
-        await response.aread()
-        _received.get([]).append(response)
+        content = await response.aread()
+        if traffic := _traffic.get(None):
+            traffic.response = HttpResponse(response.status_code, dict(response.headers), content)
 
     litellm = _litellm()
     hooks = {"request": [before], "response": [after]}
     client = litellm.AsyncHTTPHandler(follow_redirects=False, event_hooks=hooks).client
-    litellm.aclient_session = client  # For the route that goes through OpenAI's SDK.
+    litellm.aclient_session = client  # For the routes that go through OpenAI's SDK.
     return litellm.AsyncHTTPHandler(client=client)  # Given no client, it would reconnect.

@@ -1,4 +1,4 @@
-"""Reading a service's raw HTTP response, whichever format the service uses."""
+"""Reading the status, message and wait of an error response, whichever format the service uses."""
 
 import json
 import math
@@ -9,26 +9,15 @@ from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
-from dualjudge.llm.provider import Reply
 from dualjudge.text import well_formed
 
 _MESSAGES = ("message", "error", "detail", "msg")
 _CODES = ("code", "type", "status", "param", "loc", "reason", "error_code", "quotaId")
-_TOKENS_IN = ("prompt_tokens", "input_tokens", "promptTokenCount")
-_TOKENS_OUT = ("completion_tokens", "output_tokens", "candidatesTokenCount")
 _MAX_BODY_LENGTH = 100_000  # Characters.
-
-_TOKEN_LIMIT = re.compile(r"length|max_?(new_|output_|completion_)?tokens|token_limit", re.I)
-_NORMAL_STOP = re.compile(
-    r"(stop|eos|eot|eog|end)(_?(sequence|token|word|string|turn|of_(turn|text|sequence)))?"
-    r"|stopped|complete|completed|finish|finished|done|normal|success"
-    r"|tool_calls?|tool_use|function_call"
-    r"|none|null|unknown|finish_reason_unspecified|",  # The ways of giving no reason.
-    re.I,
-)
+_WAIT_IN_WORDS = re.compile(r"try again in (\d{1,6}(?:\.\d+)?)(m)?s\b")  # OpenAI's and Groq's.
 
 
-class ErrorResponse(Exception):
+class ErrorResponse:
     """An HTTP response that holds an error, or anything else that is not a model's reply."""
 
     def __init__(self, status: int, headers: Mapping[str, str], body: str) -> None:
@@ -42,8 +31,9 @@ class ErrorResponse(Exception):
         self.message = " ".join(well_formed(message).split())
         self.searchable = " ".join([self.message, *codes])
         """The message and error codes. The rest of the body may quote the prompt."""
-        self.billed = _billed(dict(fields)) if status == 200 else None
         self.retry_after = _retry_after(headers, dict(fields).get("retryDelay", ""))
+        if not self.retry_after and (wait := _WAIT_IN_WORDS.search(self.message)):
+            self.retry_after = float(wait[1]) / (1000 if wait[2] else 1)
 
 
 def _fields(body: str) -> list[tuple[str, str]]:
@@ -56,6 +46,8 @@ def _fields(body: str) -> list[tuple[str, str]]:
         elif isinstance(value, list):
             for inner in value:
                 yield from leaves(name, inner)
+        elif name == "raw" and value:  # OpenRouter passes on the upstream body here, as text.
+            yield from _fields(str(value)) or [("message", str(value))]
         elif value is not None:
             yield name, str(value)
 
@@ -63,18 +55,6 @@ def _fields(body: str) -> list[tuple[str, str]]:
         return list(leaves("", json.loads(body)))
     except (ValueError, RecursionError):
         return []
-
-
-def _billed(fields: Mapping[str, str]) -> Reply | None:
-    """A body with no reply in it may still report the tokens that were used."""
-    tokens_in, tokens_out = (
-        next(
-            (int(fields[name]) for name in names if re.fullmatch(r"\d{1,9}", fields.get(name, ""))),
-            0,
-        )
-        for names in (_TOKENS_IN, _TOKENS_OUT)
-    )
-    return Reply("", input_tokens=tokens_in, output_tokens=tokens_out) if tokens_in else None
 
 
 def _retry_after(headers: Mapping[str, str], retry_delay: str) -> float:
@@ -103,70 +83,3 @@ def json_object(body: bytes) -> dict[str, Any]:
     except (ValueError, RecursionError):
         return {}
     return parsed if isinstance(parsed, dict) else {}
-
-
-def with_parts_joined(body: Mapping[str, Any]) -> dict[str, Any] | None:
-    """A chat completion whose `content` is a list of parts, with the text parts joined instead.
-
-    Thinking parts are left out. None if `body` is no such completion.
-    """
-    match body:
-        case {"choices": [{"message": {"content": [*parts]} as message} as choice, *_]}:
-            pass
-        case _:
-            return None
-    texts, refusal = [], message.get("refusal")
-    for part in parts:
-        match part:
-            case {"thought": True}:
-                continue
-            case str(text) | {"type": "text" | "output_text", "text": str(text)}:
-                texts.append(text)
-            case {"text": str(text)} if "type" not in part:
-                texts.append(text)
-            case {"type": "refusal"}:
-                refusal = part.get("refusal") or "no reason given"
-    joined = {"role": "assistant", "content": "".join(texts), "refusal": refusal}
-    return {**body, "choices": [{**choice, "message": joined}]}
-
-
-def stop_reason(body: Mapping[str, Any]) -> str:
-    """Why the model stopped, in the service's own word. Empty if the service gives none."""
-    match body:
-        case (
-            {"choices": [{"finish_reason": str(reason)}, *_]}  # OpenAI's format.
-            | {"candidates": [{"finishReason": str(reason)}, *_]}  # Gemini's.
-            | {"stop_reason": str(reason)}  # Anthropic's.
-            | {"done_reason": str(reason)}  # Ollama's.
-        ):
-            return reason
-    return ""
-
-
-def hit_token_limit(body: Mapping[str, Any]) -> bool:
-    """Whether the reply was cut off, under any server's word for that."""
-    return bool(_TOKEN_LIMIT.search(stop_reason(body)))
-
-
-def interruption(body: Mapping[str, Any]) -> str | None:
-    """The evidence that the server broke off this reply, or None if the reply ended normally.
-
-    LiteLLM reports every stop reason that it doesn't know as "stop". Here an unknown reason is a
-    failure: "SCORE: 0.9", broken off after the 0, must not be read as a score.
-    """
-    match body:
-        case {"choices": [{"error": error}, *_]} if error:
-            return _error_message(error)
-        case {"error": error} if error:
-            return _error_message(error)
-        case {"done": False}:
-            return "done is false"
-    reason = stop_reason(body)
-    if _NORMAL_STOP.fullmatch(reason) or hit_token_limit(body):
-        return None
-    return f"its stop reason is {reason!r}"
-
-
-def _error_message(error: object) -> str:
-    message = error.get("message", error) if isinstance(error, dict) else error
-    return " ".join(well_formed(str(message)).split())

@@ -24,6 +24,8 @@ def portable(schema: Schema) -> Schema:
 
     Without the criteria's names, each step has a single schema, which a service compiles once.
     """
+    if "anyOf" in schema:
+        return {"anyOf": [portable(option) for option in schema["anyOf"]]}
     if "const" in schema:
         return {"type": _TYPES[type(schema["const"])]}
     if "properties" in schema:
@@ -37,6 +39,8 @@ def portable(schema: Schema) -> Schema:
 
 def exact(schema: Schema) -> Schema:
     """Keeps names, counts and ranges, which llama.cpp can enforce and small models need."""
+    if "anyOf" in schema:
+        return {"anyOf": [exact(option) for option in schema["anyOf"]]}
     if "properties" in schema:
         return _strict_object(schema, exact)
     if "prefixItems" in schema:

@@ -1,21 +1,19 @@
 """A class for each hosted service, and the look-up of a service by its name."""
 
 import re
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 from typing import Any
-from urllib.parse import quote
 
 from pydantic.dataclasses import dataclass
 
 from dualjudge.llm.hosted import schemas
-from dualjudge.llm.hosted.base import SETTINGS, Count, Hosted, Name, Seconds
-from dualjudge.llm.hosted.credentials import first_set
-from dualjudge.llm.provider import CallError, Price, Reply, Schema
+from dualjudge.llm.hosted.any_route import LiteLLM
+from dualjudge.llm.hosted.base import Hosted
+from dualjudge.llm.hosted.openai_services import Azure, OpenAI
+from dualjudge.llm.hosted.pricing import Pricing
+from dualjudge.llm.hosted.settings import SETTINGS, Count, Name, Seconds
+from dualjudge.llm.provider import CallError, Price, Reply, Request, Schema
 from dualjudge.text import name_key
-
-# LiteLLM's plainest route for OpenAI's wire format. Its other routes change the request according
-# to the model's name, or use OpenAI's SDK, which adds headers from OPENAI_* variables.
-_PLAIN_CHAT = "hosted_vllm"
 
 
 @dataclass(config=SETTINGS)
@@ -23,62 +21,12 @@ class OpenAICompatible(Hosted):
     """Any server that speaks OpenAI's chat API, such as vLLM or llama.cpp. A key is optional."""
 
     kind = "openai_compatible"
-    route = _PLAIN_CHAT
+    route = "hosted_vllm"
     url_variables = ("OPENAI_COMPATIBLE_BASE_URL",)
     key_variables = ("OPENAI_COMPATIBLE_API_KEY",)
 
     def _needs_key(self) -> bool:
         return False
-
-
-@dataclass(config=SETTINGS)
-class OpenAI(Hosted):
-    """OpenAI's own service."""
-
-    kind = route = "openai"
-    listed_under = ""
-    default_url = "https://api.openai.com/v1"
-    url_variables = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
-    key_variables = ("OPENAI_API_KEY",)
-
-    model: Name = "gpt-6.1-terra"
-
-
-@dataclass(config=SETTINGS)
-class Azure(Hosted):
-    """Azure OpenAI. `model` is the deployment's name, and `base_url` the resource's endpoint."""
-
-    kind = "azure"
-    route = _PLAIN_CHAT
-    listed_under = "azure/"
-    url_variables = ("AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE")
-    key_variables = ("AZURE_OPENAI_API_KEY", "AZURE_API_KEY")
-    _identity_fields = Hosted._identity_fields.including("api_version")
-
-    model: Name = "gpt-6.1-terra"
-    _: KW_ONLY
-    api_version: Name | None = None
-    """By default from the usual variables, else v1, the API that has no dated versions."""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        usual = first_set(("OPENAI_API_VERSION", "AZURE_API_VERSION"))
-        self.api_version = self.api_version or usual or "v1"
-
-    def _root(self, url: str) -> str:
-        return re.sub(r"/openai(/v1\b.*|/deployments/.*|/?)$", "", url)
-
-    def _call_url(self) -> str:
-        if self.api_version in ("v1", "preview", "latest"):
-            return f"{self.base_url}/openai/v1"
-        deployment = f"{self.base_url}/openai/deployments/{quote(self.model)}"
-        return f"{deployment}/chat/completions?api-version={quote(str(self.api_version))}"
-
-    def _options(self) -> dict[str, Any]:
-        options = {**super()._options(), "extra_headers": {"api-key": self._key().value}}
-        if self.max_tokens:  # Reasoning models take this name alone, and the others take both.
-            options["max_completion_tokens"] = options.pop("max_tokens")
-        return options
 
 
 @dataclass(config=SETTINGS)
@@ -90,7 +38,8 @@ class Anthropic(Hosted):
     default_url = "https://api.anthropic.com"
     url_variables = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE")
     key_variables = ("ANTHROPIC_API_KEY",)
-    marks_prefixes = True
+    marks_prefixes = has_batch_api = True
+    has_service_tiers = False
 
     model: Name = "claude-sonnet-5-5"
     _: KW_ONLY
@@ -100,9 +49,20 @@ class Anthropic(Hosted):
     def _root(self, url: str) -> str:
         return re.sub(r"/v1(/messages)?/?$", "", url)
 
+    def _service_headers(self, key: str) -> dict[str, str]:
+        return {"x-api-key": key, "anthropic-version": "2023-06-01"}
+
     def _takes_schema(self) -> bool:
-        # For a model that it doesn't know, LiteLLM forces a tool call, which new models refuse.
         return self._model_info() is not None and super()._takes_schema()
+
+    def _options_for(self, request: Request, schema: Schema | None) -> dict[str, Any]:
+        # From `response_format`, LiteLLM would make `output_format`, which is deprecated.
+        output = {"format": {"type": "json_schema", "schema": schema}}
+        return self._options() | ({"output_config": output} if schema else {})
+
+    def _can_stop_thinking(self) -> bool:
+        entry = info.entry if (info := self._model_info()) else {}
+        return not entry.get("thinking_always_on") or "supports_between_tools_thinking" in entry
 
 
 @dataclass(config=SETTINGS)
@@ -114,6 +74,7 @@ class Gemini(Hosted):
     default_url = "https://generativelanguage.googleapis.com"
     url_variables = ("GOOGLE_GEMINI_BASE_URL", "GEMINI_API_BASE")
     key_variables = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+    has_batch_api = half_price_flex = True
 
     model: Name = "gemini-3.8-flash"
 
@@ -125,17 +86,25 @@ class Gemini(Hosted):
         versioned = re.match(r".*/v1(beta|alpha)?(?=(/openai|/models)?/?$)", url)
         return versioned[0] if versioned else f"{url.rstrip('/')}/v1beta"
 
+    def _service_headers(self, key: str) -> dict[str, str]:
+        return {"x-goog-api-key": key}
+
+    def _can_stop_thinking(self) -> bool:
+        """From Gemini 3 on, `none` is sent as the lowest level of thinking."""
+        return self.model.startswith("gemini-2") and super()._can_stop_thinking()
+
 
 @dataclass(config=SETTINGS)
 class DashScope(Hosted):
     """Alibaba Cloud's Model Studio. A key works only at the address of its own region."""
 
     kind = "dashscope"
-    route = _PLAIN_CHAT
+    route = "hosted_vllm"
     listed_under = "dashscope/"
     default_url = "https://dashscope-intl.aliyuncs.com/compatible-mode/v1"
     url_variables = ("DASHSCOPE_BASE_URL", "DASHSCOPE_API_BASE")
     key_variables = ("DASHSCOPE_API_KEY",)
+    has_service_tiers = False
     _identity_fields = Hosted._identity_fields.including("enable_thinking")
 
     model: Name = "qwen3.7-plus"
@@ -156,9 +125,12 @@ class DashScope(Hosted):
         }
 
     def _options(self) -> dict[str, Any]:
-        if self.enable_thinking is None:
-            return super()._options()
-        return {**super()._options(), "extra_body": {"enable_thinking": self.enable_thinking}}
+        options = super()._options()
+        if self.enable_thinking is not None:
+            options["enable_thinking"] = self.enable_thinking
+        if self.max_tokens and self.may_think():  # `max_tokens` would not limit the thinking.
+            options["max_completion_tokens"] = options.pop("max_tokens")
+        return options
 
 
 @dataclass(config=SETTINGS)
@@ -173,6 +145,7 @@ class Ollama(Hosted):
     default_url = "http://localhost:11434"
     url_variables = ("OLLAMA_HOST", "OLLAMA_API_BASE")
     key_variables = ("OLLAMA_API_KEY",)
+    has_service_tiers = False
     _identity_fields = Hosted._identity_fields.including("num_ctx")
 
     model: Name = "gemma4"
@@ -183,9 +156,10 @@ class Ollama(Hosted):
     num_ctx: Count = 16_384
     """Tokens for the prompt and the reply together."""
 
-    def price(self) -> Price | None:
+    def _pricing(self) -> Pricing:
+        pricing = super()._pricing()
         in_the_cloud = self._needs_key() or self.model.endswith((":cloud", "-cloud"))
-        return super().price() or (None if in_the_cloud else Price(0.0, 0.0))
+        return pricing if pricing.given or in_the_cloud else replace(pricing, given=Price(0, 0))
 
     def _root(self, url: str) -> str:
         """Parse `url` as Ollama parses OLLAMA_HOST, which may be just `0.0.0.0` or `:8000`."""
@@ -207,9 +181,11 @@ class Ollama(Hosted):
         return self.base_url == "https://ollama.com"
 
     def _options(self) -> dict[str, Any]:
+        return {**super()._options(), "num_ctx": self.num_ctx}
+
+    def _extra_body(self) -> dict[str, Any]:
         # `truncate` cuts a long prompt, and `shift` drops its start while the reply is written.
-        no_truncation = {"truncate": False, "shift": False}
-        return {**super()._options(), "num_ctx": self.num_ctx, "extra_body": no_truncation}
+        return {"truncate": False, "shift": False, **super()._extra_body()}
 
     def _adapt_schema(self, schema: Schema) -> Schema:
         return schemas.exact(schema)
@@ -228,7 +204,7 @@ class Ollama(Hosted):
 
 SERVICES: dict[str, type[Hosted]] = {
     service.kind: service
-    for service in (OpenAI, Anthropic, Azure, Gemini, DashScope, Ollama, OpenAICompatible)
+    for service in (OpenAI, Anthropic, Azure, Gemini, DashScope, Ollama, OpenAICompatible, LiteLLM)
 }
 
 

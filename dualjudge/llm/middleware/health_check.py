@@ -14,6 +14,7 @@ from dualjudge.llm.provider import (
     TransientError,
     Unreachable,
     Wrapper,
+    service_info,
 )
 
 PATIENCE = 120.0
@@ -38,6 +39,10 @@ class HealthCheck(Wrapper):
         self._silent_since: float | None = None
 
     @property
+    def patience(self) -> float:
+        return service_info(self.inner).patience() or PATIENCE
+
+    @property
     def silence(self) -> float:
         """Seconds for which calls have been failing with no reply in between."""
         return 0 if self._silent_since is None else time.monotonic() - self._silent_since
@@ -59,7 +64,7 @@ class HealthCheck(Wrapper):
         if isinstance(error, Overloaded | Unreachable):  # `Retrying` decides when these stop a run.
             return False
         if isinstance(error, TransientError):
-            return self.silence > PATIENCE and self._failures_in_a_row > 1
+            return self.silence > self.patience and self._failures_in_a_row > 1
         return isinstance(error, AmbiguousRefusal) or self._failures_in_a_row >= _REFUSALS_IN_A_ROW
 
     async def _test(self, replies_before: int) -> None:
@@ -69,7 +74,7 @@ class HealthCheck(Wrapper):
             try:
                 await self._unqueued.complete(TEST_CALL)
             except TransientError as error:
-                if self.silence > PATIENCE and not isinstance(error, Overloaded):
+                if self.silence > self.patience and not isinstance(error, Overloaded):
                     raise self.outage_error(error) from None
             except JudgeError as error:
                 raise RunStopped(f"Every call fails, even a short test: {error}") from None

@@ -11,7 +11,6 @@ from tenacity import (
 )
 
 from dualjudge.errors import RunStopped
-from dualjudge.llm.middleware import health_check
 from dualjudge.llm.middleware.health_check import HealthCheck
 from dualjudge.llm.provider import (
     Overloaded,
@@ -61,7 +60,7 @@ class Retrying(Wrapper):
         if isinstance(error, Overloaded):  # A rate limit doesn't count toward MAX_TRIES.
             failures["rate_limit"] += 1
             waited = min(health.silence, state.seconds_since_start or 0)
-            if waited > health_check.PATIENCE + error.retry_after:
+            if waited > health.patience + error.retry_after:
                 raise health.outage_error(error)
             return False
         failures["other"] += 1

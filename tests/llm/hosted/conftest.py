@@ -35,6 +35,7 @@ def serve(fence, monkeypatch):
             if server.key_variable:
                 monkeypatch.setenv(server.key_variable, KEY)
             model = getattr(SERVICES[kind], "model", "org/model")
+            model = "mistral/magistral-medium-latest" if kind == "litellm" else model
             server.kind, server.model = kind, model
             server.judge = lambda **settings: SERVICES[kind](
                 **{"model": model, "base_url": server.url, **settings}

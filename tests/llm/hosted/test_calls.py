@@ -18,7 +18,7 @@ def test_a_reply_comes_back_with_its_tokens_and_without_its_thinking(service):
     assert (reply.input_tokens, reply.output_tokens) == (100, 10)
     (call,) = service.calls
     assert call.prompt == "Hello \ufffd"
-    assert service.model in (call.body.get("model") or call.path)
+    assert service.model.removeprefix("mistral/") in (call.body.get("model") or call.path)
     assert "temperature" not in json.dumps(call.body)
 
 
@@ -30,10 +30,10 @@ def test_a_reply_that_ran_out_of_tokens_is_cut_off(service, text):
 
 
 def test_a_limit_and_an_effort_reach_the_service(service):
-    ask(service.judge(max_tokens=4321, reasoning_effort="low"))
+    ask(service.judge(max_tokens=4321, reasoning_effort="high"))
     sent = json.dumps(service.calls[0].body)
     assert "4321" in sent
-    assert '"low"' in sent or '"think": true' in sent
+    assert '"high"' in sent or '"think": true' in sent
 
 
 @pytest.mark.parametrize(

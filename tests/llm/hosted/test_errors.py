@@ -7,7 +7,7 @@ import pytest
 
 from dualjudge.errors import JudgeError, RunStopped
 from dualjudge.llm import Overloaded, TransientError, Unreachable
-from dualjudge.llm.hosted import litellm_client
+from dualjudge.llm.hosted import transport
 from dualjudge.llm.provider import AmbiguousRefusal
 from tests.support.calls import ask
 from tests.support.judge_server import Fault, Json, Raw, Trickle
@@ -172,7 +172,7 @@ def test_a_services_own_error_is_classified(serve, name, answer, expected):
         (Fault(408), BROKEN),
         (Raw(b""), BROKEN),
         (Raw(b"\x00\xff not HTTP\r\n\r\n"), BROKEN),
-        (Raw(b"HTTP/1.0 502 Bad Gateway\r\n\r\n<html>Bad litellm_client</html>"), BROKEN),
+        (Raw(b"HTTP/1.0 502 Bad Gateway\r\n\r\n<html>Bad Gateway</html>"), BROKEN),
         (Raw(b"HTTP/1.0 200 OK\r\n\r\n<html>A proxy's page</html>"), BROKEN),
         (Raw(b'HTTP/1.0 200 OK\r\nContent-Length: 900\r\n\r\n{"id": "1", "choi'), BROKEN),
         (Json(200, {}), BROKEN),
@@ -242,7 +242,7 @@ def test_nothing_listening(service, unanswered):
 def test_a_host_that_ignores_a_connection_does_not_take_the_whole_deadline(
     serve, unanswered, monkeypatch
 ):
-    monkeypatch.setattr(litellm_client, "CONNECT_TIMEOUT", 0.1)
+    monkeypatch.setattr(transport, "CONNECT_TIMEOUT", 0.1)
     unanswered.listen(0)
     with ExitStack() as queue:
         for _ in range(3):  # With its queue full, the port drops further connections.

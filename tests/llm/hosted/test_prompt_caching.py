@@ -51,6 +51,6 @@ def test_what_no_other_call_shares_is_not_marked_since_that_costs_more(claude):
 
 
 def test_other_services_get_plain_text(serve):
-    server = serve("openai")
+    server = serve("openai_compatible")
     Judge(server.judge()).compare(LONG, "quality=9", "quality=1")
     assert {type(call.body["messages"][0]["content"]) for call in server.calls} == {str}

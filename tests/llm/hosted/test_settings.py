@@ -19,8 +19,9 @@ NOWHERE = "http://judge.invalid"
 @pytest.mark.parametrize("kind", SERVICES)
 def test_a_yaml_declares_every_setting_with_the_default_that_python_has(kind):
     config = yaml.safe_load((CONF / "provider" / f"{kind}.yaml").read_text())
-    assert set(config) == {"_target_", *(f.name for f in fields(SERVICES[kind]))} - {"api_key"}
-    needed = {"base_url": NOWHERE, **({"model": "m"} if config["model"] == "???" else {})}
+    absent = {"api_key", *(() if SERVICES[kind].has_batch_api else ("batch_wait", "batch_cancel"))}
+    assert set(config) == {"_target_", *(f.name for f in fields(SERVICES[kind]))} - absent
+    needed = {"base_url": NOWHERE, **({"model": "r/m"} if config["model"] == "???" else {})}
     assert instantiate({**config, **needed}) == SERVICES[kind](**needed)
 
 

@@ -1,0 +1,164 @@
+"""What a call costs: by service tier, prompt length, use of the prompt cache, region and date."""
+
+import re
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timezone
+
+from dualjudge.llm.hosted.completions import Tokens
+from dualjudge.llm.hosted.model_list import Entry, ModelInfo, list_edition
+from dualjudge.llm.provider import Price
+
+BATCH = "batches"
+"""The batch API, as a tier. The list spells it so."""
+STANDARD_TIERS = (None, "auto", "default", "standard", "on_demand")
+
+_INPUT, _OUTPUT = "input_cost_per_token", "output_cost_per_token"
+_CACHE_READ, _CACHE_WRITE = "cache_read_input_token_cost", "cache_creation_input_token_cost"
+_THINKING = "output_cost_per_reasoning_token"
+_WRITE_SURCHARGE = 1.25  # OpenAI's, Azure's and Anthropic's.
+_STALE_AFTER = 60  # Days.
+
+# Announced changes that the list lacks: the listed input rate that lapses, when, and the factor.
+_ANNOUNCED = {"gemini-3.8-flash": (0.75e-6, date(2027, 1, 1), 2)}
+
+
+def today() -> date:
+    return datetime.now(timezone.utc).date()
+
+
+@dataclass(frozen=True)
+class Rates:
+    """US dollars for a million tokens of each kind."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+    thinking: float
+
+    def costs(self, tokens: Tokens) -> tuple[float, float]:
+        """Dollars for the input and for the output."""
+        uncached = max(tokens.input - tokens.cache_read - tokens.cache_write, 0)
+        thinking = min(tokens.thinking, tokens.output)
+        cached = tokens.cache_read * self.cache_read + tokens.cache_write * self.cache_write
+        written = thinking * self.thinking + (tokens.output - thinking) * self.output
+        return (uncached * self.input + cached) / 1e6, written / 1e6
+
+
+@dataclass(frozen=True)
+class Pricing:
+    """A model's prices. `given` is the user's own standard price, and replaces the list's."""
+
+    info: ModelInfo | None
+    given: Price | None
+    half_price_flex: bool = False
+    """Whether flex costs half at this service, for a model that the list lacks."""
+    region: str = ""
+
+    def price(self, tier: str | None) -> Price | None:
+        if not (rates := self.rates(tier)):
+            return None
+        return Price(rates.input, rates.output, not self.given, self.tier_factor(tier) or 1)
+
+    def cost(self, tokens: Tokens, tier: str | None) -> float | None:
+        rates = self.rates(tier, tokens.input)
+        return sum(rates.costs(tokens)) if rates else None
+
+    def weighted(self, tokens: Tokens, tier: str | None) -> tuple[float, float]:
+        """How many input and output tokens would cost as much at the standard price."""
+        standard, rates = self.rates(None), self.rates(tier, tokens.input)
+        if not (standard and rates and standard.input and standard.output):
+            return replace(self, given=Price(1, 1)).weighted(tokens, tier)
+        cost_in, cost_out = rates.costs(tokens)
+        return cost_in / standard.input * 1e6, cost_out / standard.output * 1e6
+
+    def rates(self, tier: str | None, input_tokens: int = 0) -> Rates | None:
+        """None if the price is unknown."""
+        factor = self.tier_factor(tier) or 1
+        if self.given:
+            rate_in, rate_out = self.given.input * factor, self.given.output * factor
+            return Rates(rate_in, rate_out, rate_in, rate_in * _WRITE_SURCHARGE, rate_out)
+        entry = _entry_for_length(self._entry_today(), input_tokens)
+        uplift = entry.get(f"regional_processing_uplift_multiplier_{self.region}", 1)
+        long = _long_prompt_suffix(entry, input_tokens)
+
+        def rate(name: str, default: float = 0) -> float:
+            standard = entry.get(name + long, entry.get(name))
+            if standard is None:
+                return default
+            return float(entry.get(f"{name}{long}_{tier}", standard * factor) * uplift * 1e6)
+
+        rate_in, rate_out = rate(_INPUT), rate(_OUTPUT)
+        if not (rate_in and rate_out):  # The list has 0 for some that are not free.
+            return None
+        read, write = rate(_CACHE_READ, rate_in), rate(_CACHE_WRITE, rate_in)
+        thinking = rate_out if long else rate(_THINKING, rate_out)
+        return Rates(rate_in, rate_out, read, write, thinking)
+
+    def tier_factor(self, tier: str | None) -> float | None:
+        """The tier's price over the standard price. None if that is unknown."""
+        if tier in STANDARD_TIERS:
+            return 1
+        entry = self.info.entry if self.info else {}
+        if entry.get(_INPUT) and entry.get(f"{_INPUT}_{tier}"):
+            return float(entry[f"{_INPUT}_{tier}"] / entry[_INPUT])
+        if tier == BATCH or (tier == "flex" and self.half_price_flex and not self.info):
+            return 0.5
+        return None
+
+    def note(self) -> str | None:
+        """Where the prices come from, how old they are, and any known change to them."""
+        if self.given or not self.info or not self.rates(None):
+            return None
+        version, built = list_edition()
+        note = f"Prices are from the list in LiteLLM {version}"
+        if built:
+            age = max((today() - built).days, 0)
+            note += f", of {built} ({age} day{'s' * (age != 1)} old)"
+            if age > _STALE_AFTER:
+                note += ", and may have changed: upgrade LiteLLM, or set provider.input_price "
+                note += "and provider.output_price"
+        model = self.info.name.rpartition("/")[2]
+        for day, change in self._changes():
+            if _INPUT in change and _OUTPUT in change:
+                new = f"${change[_INPUT] * 1e6:.2f} and ${change[_OUTPUT] * 1e6:.2f}"
+                note += (
+                    f". On {day}, {model} goes to {new} for a million tokens in and out"
+                    if today() < day
+                    else f". {model} is counted at its price since {day}: {new}"
+                )
+        return f"{note}."
+
+    def _entry_today(self) -> Entry:
+        entry = self.info.entry if self.info else {}
+        for day, change in self._changes():
+            if day <= today():
+                entry = {**entry, **change}
+        return entry
+
+    def _changes(self) -> list[tuple[date, Entry]]:
+        """Each known change of the listed rates, with its first day."""
+        if not self.info:
+            return []
+        entry = self.info.entry
+        if scheduled := entry.get("scheduled_pricing"):
+            return [(date.fromisoformat(new["effective_at"][:10]), new) for new in scheduled]
+        match _ANNOUNCED.get(self.info.name.rpartition("/")[2]):
+            case (lapsing, day, factor) if entry.get(_INPUT) == lapsing:
+                rates = (name for name in entry if re.search("cost_per_.*token|token_cost", name))
+                return [(day, {name: entry[name] * factor for name in rates})]
+        return []
+
+
+def _entry_for_length(entry: Entry, input_tokens: int) -> Entry:
+    """Some entries have a whole set of rates for each range of prompt lengths."""
+    bands = [band for band in entry.get("tiered_pricing", ()) if "range" in band]
+    reached = [band for band in bands if input_tokens > band["range"][0]]
+    return {**entry, **(reached or bands[:1])[-1]} if bands else entry
+
+
+def _long_prompt_suffix(entry: Entry, input_tokens: int) -> str:
+    """Other entries add rates with names such as `input_cost_per_token_above_272k_tokens`."""
+    found = (re.fullmatch(rf"{_INPUT}_above_(\d+)k_tokens", name) for name in entry)
+    passed = [int(match[1]) for match in found if match and input_tokens > int(match[1]) * 1000]
+    return f"_above_{max(passed)}k_tokens" if passed else ""

@@ -1,0 +1,181 @@
+"""The settings that every hosted judge has, and their checks."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, field, replace
+from typing import Annotated, ClassVar
+
+from pydantic import BeforeValidator, ConfigDict, Field, InstanceOf, JsonValue, StringConstraints
+from pydantic.dataclasses import dataclass
+from pydantic_core import to_jsonable_python
+
+from dualjudge.arguments import CHECKED
+from dualjudge.errors import InputError
+from dualjudge.llm.hosted.credentials import Key, checked_url, first_set, headers_in
+from dualjudge.llm.identity import IdentityFields
+
+# Pydantic's errors would otherwise quote all the arguments, and the key among them.
+SETTINGS: ConfigDict = {**CHECKED, "hide_input_in_errors": True}
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Count = Annotated[int, Field(ge=1)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+DEFAULT_TIMEOUT = 300.0
+
+# Fields that `extra_body` may not set, since prices, budgets or parsing depend on knowing them.
+_OWN_FIELDS = {
+    "model": "set provider.model",
+    **dict.fromkeys(("service_tier", "serviceTier"), "set provider.service_tier"),
+    **dict.fromkeys(
+        ("max_tokens", "max_completion_tokens", "max_output_tokens"), "set provider.max_tokens"
+    ),
+    **dict.fromkeys(("messages", "input", "contents", "stream", "n"), "leave it out"),
+}
+
+
+def _plain_data(value: object) -> object:
+    """Hydra's containers are mappings and sequences, but not dicts and lists."""
+    return to_jsonable_python(
+        value, fallback=lambda other: dict(other) if isinstance(other, Mapping) else list(other)
+    )
+
+
+@dataclass(config=SETTINGS)
+class HostedSettings:
+    """The class variables describe a service, and the fields are the user's settings."""
+
+    kind: ClassVar[str]
+    default_url: ClassVar[str] = ""
+    url_variables: ClassVar[tuple[str, ...]]
+    key_variables: ClassVar[tuple[str, ...]]
+    has_batch_api: ClassVar[bool] = False
+    has_service_tiers: ClassVar[bool] = True
+    _identity_fields: ClassVar[IdentityFields] = IdentityFields(
+        included=(
+            "model",
+            "base_url",
+            "structured_output",
+            "temperature",
+            "max_tokens",
+            "reasoning_effort",
+            "extra_body",
+        ),
+        excluded=(
+            "api_key",
+            "api_key_env",
+            "extra_headers_env",
+            "concurrency",
+            "timeout",
+            "input_price",
+            "output_price",
+            "service_tier",
+            "batch_api",
+            "batch_wait",
+            "batch_cancel",
+        ),
+    )
+
+    model: Name
+    base_url: Name | None = None
+    """By default from one of `url_variables`, or else `default_url`."""
+    _: KW_ONLY
+    api_key: str | InstanceOf[Key] | None = field(default=None, repr=False)
+    api_key_env: Name | None = None
+    """The name of the variable that holds the key, if not the usual one."""
+    concurrency: Count = 16
+    timeout: Seconds = DEFAULT_TIMEOUT
+    """The deadline for a whole call."""
+    structured_output: bool = True
+    # Sent only where set: many reasoning models refuse a temperature.
+    temperature: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    max_tokens: Count | None = None
+    reasoning_effort: Name | None = None
+    # US dollars for a million tokens, at the standard tier.
+    input_price: Dollars | None = None
+    output_price: Dollars | None = None
+    service_tier: Annotated[Name, StringConstraints(to_lower=True)] | None = None
+    batch_api: bool = False
+    batch_wait: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    """Seconds to wait for batches before leaving. None waits to the end."""
+    batch_cancel: bool = False
+    """Cancel the run's open batches, keep their finished replies, and stop."""
+    extra_body: Annotated[dict[str, JsonValue] | None, BeforeValidator(_plain_data)] = None
+    """Further fields for the body of every request."""
+    extra_headers_env: Name | None = None
+    """The name of a variable that holds further headers for every request."""
+
+    def __post_init__(self) -> None:
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("give both input_price and output_price, or neither")
+        for name, secret in (("api_key_env", "key"), ("extra_headers_env", "headers")):
+            if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", getattr(self, name) or "UNSET"):
+                raise ValueError(
+                    f"{name} takes a variable's name in capitals, and never the {secret}"
+                )
+        if self.batch_api and not self.has_batch_api:
+            raise ValueError(
+                f"batch_api is for openai, azure, anthropic and gemini, not {self.kind}"
+            )
+        if self.service_tier and not self.has_service_tiers:
+            raise ValueError(f"{self.kind} has no service tiers: leave service_tier null")
+        if self.service_tier and self.batch_api:
+            raise ValueError("a batch has no service tier: set batch_api or service_tier, not both")
+        self.extra_body = self.extra_body or None
+        for name in (self.extra_body or {}).keys() & _OWN_FIELDS:
+            raise ValueError(f"extra_body can't hold {name}: {_OWN_FIELDS[name]}")
+        variables = " or ".join(self.url_variables)
+        if url := self.base_url or first_set(self.url_variables) or self.default_url:
+            self.base_url = checked_url(self._root(url), "base_url" if self.base_url else variables)
+        elif self._needs_url():
+            raise ValueError(f"{self.kind} needs base_url, or an address in {variables}")
+
+    def identity(self) -> Mapping[str, object]:
+        return {"type": self.kind, **self._identity_fields.values_of(self)}
+
+    def check(self) -> None:
+        key = self._key()
+        if not key.value and (self.api_key_env or self._needs_key()):
+            raise InputError(f"The judge needs a key: set the variable {key.place}.")
+        if not key.is_valid_header:
+            raise InputError(
+                f"The key in {key.place} has a space, a line break or a character that no key "
+                "has. Copy it again."
+            )
+        if self.extra_headers_env and not first_set([self.extra_headers_env]):
+            raise InputError(
+                f"provider.extra_headers_env names the variable {self.extra_headers_env}, which "
+                "is not set. Put Name: value on each of its lines."
+            )
+
+    def _key(self) -> Key:
+        if self.api_key_env:
+            key = Key.from_variables((self.api_key_env,))
+        elif isinstance(self.api_key, Key):
+            key = self.api_key
+        elif self.api_key:
+            key = Key(self.api_key.strip(), "api_key")
+        else:
+            key = Key.from_variables(self.key_variables)
+        others = self._other_secrets()
+        return replace(key, others=others) if others else key
+
+    # Hooks that a service's subclass may override.
+
+    def _extra_headers(self) -> dict[str, str]:
+        return headers_in(self.extra_headers_env) if self.extra_headers_env else {}
+
+    def _other_secrets(self) -> tuple[str, ...]:
+        values = self._extra_headers().values()
+        return (*values, *(value.split()[-1] for value in values))  # With and without "Bearer".
+
+    def _root(self, url: str) -> str:
+        """The API's base URL, from any of the forms in which people paste it."""
+        return url.rstrip("/").removesuffix("/chat/completions")
+
+    def _needs_url(self) -> bool:
+        return True
+
+    def _needs_key(self) -> bool:
+        return True
