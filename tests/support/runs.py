@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+_FOLDER = r"^(?:Files +|Job \d+ .* · )(.+)$"
 
 
 def json_lines(path):
@@ -56,7 +57,7 @@ class Result:
 
     @property
     def folders(self):
-        return [Path(path) for path in re.findall(r"^Files +(.+)$", self.out, re.M)]
+        return [Path(path) for path in re.findall(_FOLDER, self.out, re.M)]
 
     @property
     def folder(self):
