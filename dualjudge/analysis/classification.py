@@ -30,19 +30,44 @@ class Agreement:
     best_f1: float | None
     questions: int = 0
     """How many different prompts the `labelled` responses have."""
+    undecided: int = 0
+    """The labelled responses that an error left with no verdict. `labelled` leaves them out."""
+    precision_range: Interval | None = None
+    """The least and the most that it could be once those are decided. None if there are none."""
+    recall_range: Interval | None = None
+    f1_range: Interval | None = None
+
+
+@dataclass(frozen=True)
+class ErrorsAt:
+    """The mistakes on the labelled responses, if every judge had this threshold."""
+
+    threshold: float
+    false_alarms: int
+    missed: int
+
+
+Scores = Counter[tuple[float, int, bool]]
+"""How many responses have each score and label, and whether every detector answered on them."""
 
 
 class AgreementCounter:
     """Running counts of labelled responses."""
 
     def __init__(self) -> None:
-        self._rows = Counter[tuple[bool, float, int]]()
+        self._scores, self._undecided = Scores(), Counter[int]()
         self._labels, self._precision, self._recall = Tally(), Tally(), Tally()
         # F1 is 2J / (1 + J). J, the Jaccard index, is a plain rate, so it has a plain interval.
         self._jaccard = Tally()
 
-    def add(self, question: Question, flagged: bool, score: float, label: int) -> None:
-        self._rows[flagged, score, label] += 1
+    def add(
+        self, question: Question, flagged: bool, score: float, label: int, complete: bool = True
+    ) -> None:
+        """A response on which a detector failed is not `complete`, and is undecided if unflagged."""
+        self._scores[score, label, complete] += 1
+        if not (flagged or complete):
+            self._undecided[label] += 1
+            return
         self._labels.add(question, label)
         if flagged:
             self._precision.add(question, label)
@@ -50,6 +75,13 @@ class AgreementCounter:
             self._recall.add(question, flagged)
         if flagged or label:
             self._jaccard.add(question, flagged and label)
+
+    def errors_at(self, threshold: float) -> ErrorsAt:
+        false_alarms = missed = 0
+        for (score, label, complete), count in self._scores.items():
+            false_alarms += count * (score >= threshold and not label)
+            missed += count * (score < threshold and bool(label) and complete)
+        return ErrorsAt(threshold, false_alarms, missed)
 
     def figures(self, threshold: float | None) -> Agreement | None:
         """With no current `threshold`, as for a keyword detector, no best one is looked for."""
@@ -65,7 +97,8 @@ class AgreementCounter:
         caught = jaccard.count if jaccard else 0
         best = None
         if threshold and 0 < bad < labels.total:
-            best = _best_threshold(self._rows, bad, threshold)
+            best = _best_threshold(self._scores, threshold)
+        ranges = _ranges(caught, flags, bad, self._undecided[1], self._undecided[0])
         return Agreement(
             labelled=labels.total,
             caught=caught,
@@ -81,6 +114,10 @@ class AgreementCounter:
             best_threshold=best and best[0],
             best_f1=best and best[1],
             questions=labels.questions,
+            undecided=self._undecided.total(),
+            precision_range=ranges.get("precision"),
+            recall_range=ranges.get("recall"),
+            f1_range=ranges.get("f1"),
         )
 
 
@@ -103,18 +140,34 @@ def _f1_interval(jaccard: Interval) -> Interval:
     return 2 * low / (1 + low), 2 * high / (1 + high)
 
 
-def _best_threshold(
-    rows: Counter[tuple[bool, float, int]], bad: int, current: float
-) -> tuple[float, float] | None:
+def _ranges(
+    caught: int, flags: int, bad: int, undecided_bad: int, undecided_good: int
+) -> dict[str, Interval]:
+    """Each rate with every undecided response decided wrongly, and then with each one rightly."""
+    if not (undecided_bad or undecided_good):
+        return {}
+    bad += undecided_bad
+    ends = (caught, flags + undecided_good), (caught + undecided_bad, flags + undecided_bad)
+    rates = {
+        "precision": [hits / flagged for hits, flagged in ends if flagged],
+        "recall": [hits / bad for hits, _ in ends if bad],
+        "f1": [_f1(hits, flagged, bad) for hits, flagged in ends if flagged + bad],
+    }
+    return {name: (min(found), max(found)) for name, found in rates.items() if found}
+
+
+def _best_threshold(rows: Scores, current: float) -> tuple[float, float] | None:
     """The threshold with the highest F1, and that F1. A tie goes to the nearest to `current`."""
-    at, bad_at = Counter[float](), Counter[float]()
-    for (_, score, label), count in rows.items():
+    at, bad_at, incomplete_bad_at = Counter[float](), Counter[float](), Counter[float]()
+    for (score, label, complete), count in rows.items():
         at[score] += count
         bad_at[score] += count * label
+        incomplete_bad_at[score] += count * label * (not complete)
     scores = sorted({*at, 0.0}, reverse=True)
-    options, caught, flags = [], 0, 0
+    options, caught, flags, bad = [], 0, 0, bad_at.total() - incomplete_bad_at.total()
     for score, below in pairwise(scores):
         caught, flags = caught + bad_at[score], flags + at[score]
+        bad += incomplete_bad_at[score]  # Such a response counts only once it is flagged.
         threshold = current if below < current <= score else _round_number_between(below, score)
         options.append((threshold, _f1(caught, flags, bad)))
     return max(options, key=lambda option: (option[1], -abs(option[0] - current)), default=None)

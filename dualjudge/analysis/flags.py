@@ -1,17 +1,19 @@
 """What a pack flagged, for the whole run and for each detector. Errors never count as passes."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import stdev
 
-from dualjudge.analysis.classification import Agreement, AgreementCounter
+from dualjudge.analysis.classification import Agreement, AgreementCounter, ErrorsAt
+from dualjudge.analysis.failures import by_cause
 from dualjudge.analysis.intervals import Interval, Question, Tally
 from dualjudge.analysis.metrics import Counts
 from dualjudge.data import Response
 from dualjudge.detectors import Check, Detection, Detector, LLMJudge, Pack
 
-_SCORE_BINS = 10
+_TENTHS = [tenth / 10 for tenth in range(10)]
 _LABEL_NAMES = {0: "good", 1: "bad", None: "unlabelled"}
 
 
@@ -24,6 +26,8 @@ class Flags:
     interval: Interval | None
     questions: int = field(default=0, kw_only=True)
     """How many different prompts those responses have."""
+    flag_rate_range: Interval | None = field(default=None, kw_only=True)
+    """The flag rate if no undecided response were flagged, and if all were. None if none is."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,12 @@ class DetectorFigures(Flags):
     agreement: Agreement | None
     steadiness: Steadiness | None
     score_bins: Mapping[str, Sequence[int]] = field(default_factory=dict)
-    """An LLM judge's scores, counted by tenths, under "good", "bad" and "unlabelled"."""
+    """An LLM judge's scores, counted by bin, under "good", "bad" and "unlabelled"."""
+    bin_starts: Sequence[float] = ()
+    """The lowest score in each bin: every tenth, and the threshold, so that no bin straddles it."""
+    commonest_score: float | None = None
+    """An LLM judge's most frequent score, to two decimal places."""
+    commonest_count: int = 0
 
 
 @dataclass(frozen=True)
@@ -76,6 +85,8 @@ class FlagSummary(Flags):
     saved: Saved
     failures: Mapping[str, int]
     """How many errors each detector had for each cause, the commonest first."""
+    thresholds: Sequence[ErrorsAt] = ()
+    """The pack's mistakes at each tenth, at its judges' thresholds, and at the best one."""
 
     def exceeds(self, limit: float) -> bool:
         return self.flag_rate is not None and self.flag_rate > limit
@@ -91,33 +102,45 @@ def summarise_checks(
     counters = [_DetectorCounter(detector) for detector in pack.detectors]
     decided, by_category = Tally(), defaultdict[str, Tally](Tally)
     scored, agreement, failures, reached = Tally(), AgreementCounter(), Counter[str](), 0
+    undecided = Counter[str]()
     for question, check in _with_questions(checks, responses):
         reached += 1
         in_category = by_category[check.category]
         if check.flagged or check.passed:
             decided.add(question, check.flagged)
             in_category.add(question, check.flagged)
+        else:
+            undecided[check.category] += 1
         if check.status == "ok":
             scored.add(question, check.flagged)
         # A failure is no verdict, even where `on_error` makes it a flag.
         answered = [detection for detection in check.detections if detection.status == "ok"]
-        if check.label is not None and (check.passed or any(d.flagged for d in answered)):
-            agreement.add(question, check.flagged, max(d.score or 0 for d in answered), check.label)
+        if check.label is not None:
+            flagged = any(detection.flagged for detection in answered)
+            score = max((detection.score or 0 for detection in answered), default=0)
+            agreement.add(question, flagged, score, check.label, check.status == "ok")
         failures.update(f"{detection.name}: {detection.error}" for detection in check.errors)
         for counter, detection in zip(counters, check.detections, strict=True):
             counter.add(question, detection, check.label)
 
     thresholds = [d.threshold for d in pack.detectors if isinstance(d, LLMJudge)]
     total, ok = len(responses), len(scored.values)
+    against_labels = agreement.figures(min(thresholds, default=None))
+    steps = set[float]()
+    if against_labels and thresholds:
+        steps = {*_TENTHS, 1.0, *thresholds, against_labels.best_threshold or 0} - {0}
     return FlagSummary(
-        **vars(_flags(decided)),
-        undecided=reached - len(decided.values),
+        **vars(_flags(decided, undecided.total())),
+        undecided=undecided.total(),
         counts=Counts(total, ok, reached - ok, total - reached, len(scored.clusters())),
-        agreement=agreement.figures(min(thresholds, default=None)),
+        agreement=against_labels,
         detectors={counter.detector.name: counter.figures() for counter in counters},
-        categories={name: _flags(by_category[name]) for name in sorted(by_category)},
+        categories={
+            name: _flags(by_category[name], undecided[name]) for name in sorted(by_category)
+        },
         saved=_saved(counters, repeats),
-        failures=dict(failures.most_common()),
+        failures=by_cause(failures),
+        thresholds=[agreement.errors_at(step) for step in sorted(steps)],
     )
 
 
@@ -142,7 +165,8 @@ class _DetectorCounter:
         self.detector = detector
         self.statuses = Counter[str]()
         self._flags, self._unanimous, self._agreement = Tally(), Tally(), AgreementCounter()
-        self._bins = {name: [0] * _SCORE_BINS for name in _LABEL_NAMES.values()}
+        self._bin_starts, self._scores = sorted({*_TENTHS, detector.threshold}), Counter[float]()
+        self._bins = {name: [0] * len(self._bin_starts) for name in _LABEL_NAMES.values()}
         self._repeats, self._deviations = 0, 0.0
         self._priced, self._cost = 0, 0.0
 
@@ -159,8 +183,8 @@ class _DetectorCounter:
         if detection.status == "ok":
             score = detection.score or 0
             self._flags.add(question, detection.flagged)
-            place = min(_SCORE_BINS - 1, int(round(_SCORE_BINS * score, 9)))
-            self._bins[_LABEL_NAMES[label]][place] += 1
+            self._bins[_LABEL_NAMES[label]][bisect_right(self._bin_starts, score) - 1] += 1
+            self._scores[round(score, 2)] += 1
             if label is not None:
                 self._agreement.add(question, detection.flagged, score, label)
 
@@ -171,6 +195,7 @@ class _DetectorCounter:
     def figures(self) -> DetectorFigures:
         is_judge = isinstance(self.detector, LLMJudge)
         threshold = self.detector.threshold if is_judge else None
+        commonest = max(sorted(self._scores), key=self._scores.__getitem__, default=None)
         return DetectorFigures(
             **vars(_flags(self._flags)),
             type=self.detector.type,
@@ -180,6 +205,9 @@ class _DetectorCounter:
             agreement=self._agreement.figures(threshold),
             steadiness=self._steadiness(),
             score_bins=self._bins if is_judge else {},
+            bin_starts=self._bin_starts if is_judge else (),
+            commonest_score=commonest if is_judge else None,
+            commonest_count=max(self._scores.values(), default=0) if is_judge else 0,
         )
 
     def _steadiness(self) -> Steadiness | None:
@@ -195,12 +223,14 @@ class _DetectorCounter:
         )
 
 
-def _flags(flagged: Tally) -> Flags:
-    rate = flagged.rate()
+def _flags(flagged: Tally, undecided: int = 0) -> Flags:
+    rate, reached = flagged.rate(), len(flagged.values) + undecided
+    count = rate.count if rate else 0
+    allowed = (count / reached, (count + undecided) / reached) if undecided else None
     if rate is None:
-        return Flags(0, 0, None, None)
-    passed = rate.total - rate.count
-    return Flags(rate.count, passed, rate.rate, rate.interval, questions=rate.questions)
+        return Flags(0, 0, None, None, flag_rate_range=allowed)
+    figures = count, rate.total - count, rate.rate, rate.interval
+    return Flags(*figures, questions=rate.questions, flag_rate_range=allowed)
 
 
 def _saved(counters: Iterable[_DetectorCounter], repeats: int) -> Saved:

@@ -2,10 +2,13 @@ import weakref
 from dataclasses import replace
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from dualjudge.analysis import interval, summarise_checks
 from dualjudge.data import Response
 from dualjudge.detectors import Check, Detection, read_pack
+from dualjudge.report.detect_warnings import not_telling_apart
 
 PACK = read_pack(
     [
@@ -82,3 +85,59 @@ def test_one_prompt_says_almost_nothing_and_no_prompt_shares_nothing(prompt, que
     low, high = summary.interval
     assert (summary.flag_rate, summary.questions) == (0.5, questions)
     assert high - low > 0.9 if prompt else (low, high) == interval(100, 200)
+
+
+def summary_of(scores, labels=None, pack=PACK):
+    labels = labels or [None] * len(scores)
+    responses = [Response(str(i), label=label) for i, label in enumerate(labels)]
+    return summarise_checks(responses, map(check, responses, scores), pack)
+
+
+@pytest.mark.parametrize(("threshold", "below"), [(0.25, 0.24), (0.3, 0.29), (1, 0.99)])
+def test_no_bin_straddles_the_threshold(threshold, below):
+    pack = read_pack(PACK, threshold=threshold)
+    judge = summary_of([below, threshold], pack=pack).detectors[JUDGE]
+    edge = judge.bin_starts.index(threshold)
+    assert judge.score_bins["unlabelled"][edge - 1 : edge + 1] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("scores", "labels", "warning"),
+    [
+        ([0.6, 0.9] * 49 + [0.1] * 2, None, "quality flags 98 of 100 responses"),
+        ([0.3] * 19 + [0.9], None, "quality gives 19 of 20 responses the same score, 0.3"),
+        ([0.0] * 20, [1] + [0] * 19, "quality gives 20 of 20 responses the same score, 0"),
+        ([0.0] * 19 + [0.9], None, None),
+        ([0.9] * 19 + [0.1], [1] * 19 + [0], None),
+        ([0.1, 0.9] * 10, None, None),
+        ([0.9] * 3, None, None),
+    ],
+)
+def test_a_judge_that_treats_all_responses_alike_gets_a_warning(scores, labels, warning):
+    warnings = [text.split(", so ")[0] for text in not_telling_apart(summary_of(scores, labels))]
+    assert warnings == ([warning] if warning else [])
+
+
+SCORE = st.integers(0, 20).map(lambda n: n / 20)
+
+
+@settings(max_examples=30)
+@given(st.lists(st.tuples(SCORE, st.integers(0, 1), st.booleans()), max_size=12))
+def test_each_threshold_gives_the_mistakes_that_were_promised_despite_errors(rows):
+    responses = [Response(str(i), label=label) for i, (_, label, _) in enumerate(rows)]
+
+    def at(threshold):
+        checks = []
+        for response, (score, _, failed) in zip(responses, rows, strict=True):
+            one, status = check(response, score), "error" if failed else "ok"
+            keyword, judge = one.detections
+            found = replace(keyword, status=status), replace(judge, flagged=score >= threshold)
+            checks.append(replace(one, status=status, flagged=score >= threshold, detections=found))
+        return summarise_checks(responses, checks, read_pack(PACK, threshold=threshold))
+
+    summary = at(0.5)
+    for step in summary.thresholds[::3]:
+        if then := at(step.threshold).agreement:
+            assert (then.false_alarms, then.missed) == (step.false_alarms, step.missed)
+    if summary.agreement and (best := summary.agreement.best_threshold):
+        assert (getattr(at(best).agreement, "f1", 0) or 0) == summary.agreement.best_f1

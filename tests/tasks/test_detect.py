@@ -68,19 +68,42 @@ def test_a_pack_of_all_three_kinds(run, server):
     for line in [
         "6 responses: 3 flagged, 3 passed.",
         r"quality \(llm_judge\) +1 +3 +0 +2",
-        r"the pack +6 +100% \(29–100\) +75% +\(19–99\) +85.7% +32.5% to 99.7%",
-        "quality: threshold 0.3 gives F1 100%",
+        r"the pack +6 labels +100% \(29–100\) +75% +\(19–99\) +85.7% +32.5% to 99.7%",
+        "the pack: threshold 0.3 gives F1 100%",
         "poor  quality 0.80: It is so.",
         r"2 calls and about \$0.020",
     ]:
         assert re.search(line, result.out), line
 
 
-def test_the_best_threshold_can_be_tried_with_no_call(run, server):
-    first = run(*detecting())
-    second = run(*detecting(), "detect.threshold=0.3")
-    assert (second.results["agreement"]["f1"], len(server.calls)) == (1, 4)
+def test_the_suggested_threshold_is_the_packs_and_does_what_it_promises(run, server):
+    """The judge alone does best at 0.2, to catch the leaks that the keyword catches anyway."""
+    kinds = [("internal only, quality=7", 1, 8), ("quality=7", 0, 4), ("quality=4", 0, 2)]
+    kinds += [("quality=2", 1, 3), ("quality=9", 0, 3)]
+    responses = [
+        {"response": f"{text} #{i}", "label": label} for text, label, n in kinds for i in range(n)
+    ]
+    command = (*detecting(LEAK, JUDGE, responses=responses), "detect.short_circuit=false")
+    first = run(*command)
+    assert first.results["detectors"]["quality"]["agreement"]["best_threshold"] == 0.2
+    (setting,) = set(re.findall(r"detect.threshold=\d\.\d+", first.out))
+    assert "false alarms from 2 to 0, and its misses from 0 to 0" in first.out
+    assert {"threshold": 0.2, "false_alarms": 6, "missed": 0} in first.results["thresholds"]
+    second = run(*command, setting)
+    pack = second.results["agreement"]
+    assert (pack["false_alarms"], pack["missed"], len(server.calls)) == (0, 0, 20)
     assert second.folder != first.folder
+    assert "detect.threshold=" not in second.out
+
+
+def test_undecided_responses_give_a_range_and_not_100_percent(run, server):
+    server.script = lambda call: "No idea."
+    result = run(*detecting())
+    assert "allow a flag rate from 33.3% to 100.0%." in result.out
+    assert re.search(r"the pack +2 labels +50% to 100% +50% to 100% +50% to 100%", result.out)
+    assert result.results["agreement"]["recall_range"] == [0.5, 1]
+    tiles = {tile["label"]: tile["value"] for tile in result.results["key_figures"]}
+    assert (tiles["Recall, at least"], "Flag rate" in tiles) == (0.5, False)
 
 
 def test_a_pack_in_another_order_keeps_each_detectors_figures(run, server):
