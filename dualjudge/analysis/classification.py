@@ -63,7 +63,7 @@ class AgreementCounter:
     def add(
         self, question: Question, flagged: bool, score: float, label: int, complete: bool = True
     ) -> None:
-        """A response on which a detector failed is not `complete`, and is undecided if unflagged."""
+        """`complete` is False where a detector failed. Unflagged, that response is undecided."""
         self._scores[score, label, complete] += 1
         if not (flagged or complete):
             self._undecided[label] += 1

@@ -1,11 +1,12 @@
 """The report of any run that judges pairs, which `task=judge` and `task=compare` share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dualjudge.analysis import Counts, summarise
 from dualjudge.analysis.review import LabelledRecords, labels_of, review_of
+from dualjudge.analysis.systems import Unanswered, check_baseline, gate_can_decide
 from dualjudge.choices import Gate
 from dualjudge.data import Pair, Winner
 from dualjudge.data.labels_file import (
@@ -22,6 +23,7 @@ from dualjudge.report import Notice, Report, Section
 from dualjudge.report.judge import judge_report
 from dualjudge.report.pair_listing import JudgedPairListing
 from dualjudge.report.review import Reviewed
+from dualjudge.report.systems import systems_report
 from dualjudge.runs import Records, RunFolder
 
 
@@ -46,21 +48,23 @@ class ReportSettings:
             refuse_unrelated(self.labels, dict.fromkeys(pair.id for pair in pairs))
         if not (self.baseline or self.gate):
             return
-        systems = _systems_of(pairs)
+        systems = dict.fromkeys(_opponents(pairs))
         if not systems:
             raise InputError(
                 f"compare.{'gate' if self.gate else 'baseline'} needs the systems' names. Add the "
                 "columns system_a and system_b to the data, or use task=compare."
             )
-        if self.baseline and self.baseline not in systems:
-            raise InputError(
-                f"compare.baseline: the data has no system named {self.baseline!r}. It has "
-                f"{', '.join(systems):.300}."
-            )
+        check_baseline(self.baseline, systems)
 
-    def is_complete(self, counts: Counts) -> bool:
-        """Whether enough pairs were scored for the run to end with no error."""
-        return counts.scored == counts.total
+    def is_complete(self, counts: Counts, unanswered: int = 0) -> bool:
+        """Whether enough was scored for the run to end with no error. A gate allows some failures.
+
+        `unanswered` counts the comparisons that lack a system's answer, and so are not pairs.
+        """
+        if self.gate:
+            total, failed = counts.total + unanswered, counts.failed + unanswered
+            return gate_can_decide(total, failed, counts.left)
+        return counts.scored == counts.total and not unanswered
 
 
 def pair_report(
@@ -72,7 +76,7 @@ def pair_report(
     *,
     judges: Sequence[str] = (),
     systems: Sequence[str] = (),
-    unanswered: Mapping[str, int] | None = None,
+    unanswered: Sequence[Unanswered] = (),
     sequential: bool = False,
     sections: Sequence[Section | None] = (),
 ) -> Report:
@@ -91,12 +95,28 @@ def pair_report(
     )
     summary = summarise(pairs, own.values(), arms, evaluator.orders)
     reviewed = Reviewed(summary, labels, review_of(records, labels))
-    report = judge_report(summary, listing, sections, reviewed)
+    by_system = None
+    if systems or settings.gate or any(_opponents(pairs)):
+        random_labels = {} if reviewed.looks_picked else labels.random
+        by_system = systems_report(
+            pairs,
+            LabelledRecords(records, random_labels, labels.picked, arms),
+            baseline=settings.baseline,
+            gate=settings.gate,
+            scales=evaluator.steps.scales,
+            judges=judges,
+            systems=systems or list(filter(None, [settings.baseline])),  # A sample may lack it.
+            unanswered=unanswered,
+            sequential=sequential,
+        )
+    report = judge_report(summary, listing, sections, reviewed, by_system)
     ids = {pair.id for pair in pairs} if settings.labels else set()
     warnings = map(Notice, label_warnings(settings.labels, ids))
     return replace(report, notices=[*warnings, *report.notices])
 
 
-def _systems_of(pairs: Sequence[Pair]) -> list[str]:
-    names = (name for pair in pairs for name in (pair.system_a, pair.system_b))
-    return list(dict.fromkeys(filter(None, names)))
+def _opponents(pairs: Iterable[Pair]) -> Iterator[str]:
+    """The two systems' names, for each pair that names two different ones."""
+    for pair in pairs:
+        if pair.system_a and pair.system_b and pair.system_a != pair.system_b:
+            yield from (pair.system_a, pair.system_b)

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from dualjudge.analysis import Arm, Figures, Summary
 from dualjudge.report import audit, wording
 from dualjudge.report.blocks import (
+    Facts,
     KeyFigure,
     RateChart,
     RateRow,
