@@ -3,7 +3,7 @@
 import gc
 import io
 import sys
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from importlib import import_module
 from unittest.mock import patch
 
@@ -11,11 +11,8 @@ from dualjudge import cli
 from tests.support import fast_hydra
 
 gc.disable()
-for name in ("dualjudge.tasks.judge", "litellm", "openai.resources", "mlflow"):
+for name in ("dualjudge.tasks.judge", "aiohttp", "mlflow"):
     import_module(name)
-for name in ("litellm.proxy._types", "litellm.litellm_core_utils.default_encoding"):
-    with suppress(ImportError):  # LiteLLM's first call loads these. Another version may lack them.
-        import_module(name)
 fast_hydra.install()
 _SHOW_CONFIG = ["dualjudge", "--cfg=job", "provider=openai_compatible", "tracking=none"]
 with patch.object(sys, "argv", _SHOW_CONFIG), redirect_stdout(io.StringIO()):

@@ -1,6 +1,6 @@
 """The command line in a process of its own, for tests of signals, limits and locks.
 
-Each process is forked from one that has already imported LiteLLM and MLflow: see preloaded.py.
+Each process is forked from one that has already imported DualJudge and MLflow: see preloaded.py.
 """
 
 import multiprocessing
@@ -17,7 +17,7 @@ from unittest.mock import patch
 import pytest
 
 from dualjudge import cli
-from tests.support.fast_litellm import OFFLINE
+from dualjudge.runs.tracking.tracker import MLFLOW_OFFLINE
 from tests.support.runs import ROOT, Result
 
 TIMEOUT = 300  # Seconds. Only a test that fails waits this long.
@@ -52,7 +52,7 @@ class Process:
     def __init__(self, *arguments, max_file_size=None, program=_command_line):
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload([__name__, "tests.support.preloaded"])
-        with patch.dict(os.environ, OFFLINE, PYTHONPATH=str(ROOT)):
+        with patch.dict(os.environ, MLFLOW_OFFLINE, PYTHONPATH=str(ROOT)):
             forkserver.ensure_running()
         self._folder = TemporaryDirectory()
         self._streams = [Path(self._folder.name, name) for name in ("out", "err")]
