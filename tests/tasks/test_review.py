@@ -88,7 +88,7 @@ def test_unknown_ids_and_a_missing_how_are_named(judge):
     ("text", "message"),
     [
         ("id,label,how\nx,A,random", "none of the ids in labels.csv, such as 'x'"),
-        ("id,label,how\np0,C,random", "line 2: the column 'label' holds 'C'"),
+        ("id,label,how\np0,C,random", "row 2: the column 'label' holds 'C'"),
         ("id,label,how\np0,A,guess", "Write random for a row"),
         ("id,label,how\np0,A,random\np0,B,random", "labelled both A and B"),
         ("id,label,how\np0,,random", "holds no labels"),
