@@ -88,8 +88,8 @@ async def exchange(
             received = {name.lower(): value for name, value in response.headers.items()}
             return HttpResponse(response.status, received, await response.read())
     except (aiohttp.ClientError, asyncio.TimeoutError, OSError) as error:
-        origin = f"{parts.scheme}://{parts.netloc}" + (" through the proxy" if proxy else "")
-        failure = connection_error(error, origin) or _broken_exchange(error, deadline)
+        where = f"{url} through the proxy" if proxy else url
+        failure = connection_error(error, where) or _broken_exchange(error, deadline)
     raise failure  # Outside `except`: aiohttp's errors hold the request, with its key.
 
 
