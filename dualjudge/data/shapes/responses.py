@@ -21,6 +21,8 @@ from dualjudge.data.shapes.reading import Shape, to_items
 from dualjudge.data.shapes.summary import Summary
 from dualjudge.errors import InputError
 
+_IF_PAIR = "Check both its responses with detect.split_pairs=true"
+
 
 def single_response(fields: Fields) -> list[Response]:
     """A response with its prompt, or a conversation that ends with it. 1 and true mean bad."""
@@ -31,19 +33,19 @@ def single_response(fields: Fields) -> list[Response]:
             f"if this is KTO data, in which {good} is good, "
             f"add 'data.labels={{{good}:good,{bad}:bad}}'"
         )
-    return [_response(fields, label)]
+    return [response_of(fields, label)]
 
 
 def kto(fields: Fields) -> list[Response]:
     """Unpaired preferences, as TRL and LLaMA-Factory write them. True marks a good response."""
     column, rule = _kto_label(fields), "true is good, false is bad"
     label = fields.label(labels.badness, rule, column=column, own=labels.true_is_good)
-    return [_response(fields, label)]
+    return [response_of(fields, label)]
 
 
 def label_studio_response(fields: Fields) -> list[Response]:
     """The annotators choose a word such as good or bad."""
-    return [_response(fields, label_studio.label(fields, labels.badness, "the majority"))]
+    return [response_of(fields, label_studio.label(fields, labels.badness, "the majority"))]
 
 
 def _kto_label(fields: Fields) -> str | None:
@@ -85,10 +87,11 @@ def to_responses(
     if label_map:
         label_map.check(("good", "bad"), labels.RESPONSE_EXAMPLE)
     options = Options(ColumnFinder(columns, RESPONSE_COLUMNS), label_map)
-    return to_items(rows, options, _layout, SHAPES, summary or Summary("response"))
+    return to_items(rows, options, response_layout, SHAPES, summary or Summary("response"))
 
 
-def _layout(finder: ColumnFinder, names: Sequence[str]) -> Layout:
+def response_layout(finder: ColumnFinder, names: Sequence[str], if_pair: str = _IF_PAIR) -> Layout:
+    """`if_pair` tells the user what to do with a row that has two responses."""
     layout = {
         role: name for role in RESPONSE_COLUMNS if (name := finder.find(role, names)) is not None
     }
@@ -100,14 +103,11 @@ def _layout(finder: ColumnFinder, names: Sequence[str]) -> Layout:
     if "response" not in finder.named and (
         of_pairs.find("response_b", names) or of_pairs.find("rejected", names)
     ):
-        raise InputError(
-            "this is a pair. Check both its responses with detect.split_pairs=true, "
-            "or name one with data.columns.response=NAME."
-        )
+        raise InputError(f"this is a pair. {if_pair}, or name one with data.columns.response=NAME.")
     raise finder.missing("response", names)
 
 
-def _response(fields: Fields, label: Badness | None) -> Response:
+def response_of(fields: Fields, label: Badness | None) -> Response:
     asked, said = fields.asked("prompt"), fields.said("response", ASSISTANT)
     if not said[-1].is_assistant:
         raise InputError(

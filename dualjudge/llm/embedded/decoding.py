@@ -23,6 +23,9 @@ _TEMPERATURE = 0.7  # Only for a later draw or attempt. The first is greedy.
 _AT_VALUE = re.compile(rb'[{ ]"(\w+)": $')
 _AT_TEXT = re.compile(rb'[{ ]"(\w+)": "([^"]*)$')
 
+_IN_A_NUMBER = re.compile(rb"[0-9.]")
+_START_OF_NOT_APPLICABLE = b'"n'  # The grammar forces the rest, with no forward pass.
+
 
 async def write_reply(engine: Engine, request: Request, grammar: Grammar) -> Reply:
     """The model's reply to `request`."""
@@ -64,6 +67,7 @@ class _Decoder:
         self._grammar = grammar
         self._matcher = LLMatcher(model.vocabulary, grammar.source, log_level=0)
         self._rng = rng
+        self._grades = iter(grammar.grades)
 
     def done(self) -> bool:
         if self._matcher.is_error():
@@ -81,6 +85,8 @@ class _Decoder:
         value = _AT_VALUE.search(self.text + lead)
         if value and value[1].decode() in self._grammar.answers:
             await self._write_score(value[1].decode(), lead)
+        elif value and value[1] == b"score" and self._grammar.grades:
+            await self._write_grade(next(self._grades), lead)
         else:
             await self._write_text()
 
@@ -114,8 +120,27 @@ class _Decoder:
             shown += b', "confidence": %.4f' % confidence
         # The model continues from the nearest allowed answer, and the reply holds the mean.
         self._write(candidates[answers.index(round(mean))], shown_as=shown)
-        if not self._matcher.compute_ff_bytes():  # After a 1 the grammar would still take a 0.
-            self._write([await self._next_token(lambda piece: not piece.startswith(b"0"))])
+        await self._end_number()
+
+    async def _write_grade(self, numbers: Sequence[float], lead: bytes) -> None:
+        """Write "n/a" if that is likelier than all numbers. Else the mean, and the nearest one."""
+        starts = [*(str(number).encode() for number in numbers), _START_OF_NOT_APPLICABLE]
+        candidates = [self._vocabulary.tokenize_bytes(lead + start) for start in starts]
+        shared, candidates = split_shared(candidates)
+        self._write(shared)
+        *probabilities, not_applicable = await self._context.probabilities_of(candidates)
+        if not_applicable > sum(probabilities):
+            self._write(candidates[-1])
+            return
+        mean = float(np.average(numbers, weights=probabilities))
+        nearest = candidates[int(np.abs(np.array(numbers) - mean).argmin())]
+        shown = self._vocabulary.decode_bytes(nearest) + b', "expected_score": %.4f' % mean
+        self._write(nearest, shown_as=shown)
+        await self._end_number()
+
+    async def _end_number(self) -> None:
+        if not self._matcher.compute_ff_bytes():  # After a 1 the grammar may still take a 0.
+            self._write([await self._next_token(lambda piece: not _IN_A_NUMBER.match(piece))])
 
     async def _next_token(self, acceptable: Callable[[bytes], bool]) -> int:
         # In NumPy, since torch would start a second thread pool for the event loop's thread.

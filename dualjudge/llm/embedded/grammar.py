@@ -31,6 +31,8 @@ class Grammar:
     """The number fields that have a `confidence` beside them."""
     distinct: set[str] = field(default_factory=set)
     """Text fields that tell the items of a `uniqueItems` list apart."""
+    grades: list[list[float]] = field(default_factory=list)
+    """The allowed numbers of each score that may also be "n/a", in the order of the reply."""
 
     def __post_init__(self) -> None:
         self.source = LLMatcher.grammar_from_json_schema(
@@ -39,6 +41,10 @@ class Grammar:
         )
 
     def _tighten(self, node: Schema, key: str) -> dict[str, Any]:
+        if key == "score" and "anyOf" in node:
+            numbers, not_applicable = (part["enum"] for part in node["anyOf"])
+            self.grades.append(numbers)
+            return {"enum": [*numbers, *not_applicable]}
         match node.get("type"):
             case "object":
                 return self._object(node["properties"])

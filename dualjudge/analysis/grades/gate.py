@@ -1,0 +1,80 @@
+"""The gates of a grading run: `grade.min_score`, and `compare.gate` for graded systems."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dualjudge.analysis.grades.means import clipped_to_unit
+from dualjudge.analysis.grades.summary import GradeSummary
+from dualjudge.analysis.grades.systems import GradedSystem
+from dualjudge.analysis.intervals import standing
+from dualjudge.analysis.metrics import Counts
+from dualjudge.analysis.systems.gate import gate_can_decide
+from dualjudge.choices import Gate
+from dualjudge.grading.scoring import ROUNDING
+from dualjudge.text import counted
+
+
+@dataclass(frozen=True)
+class GateCheck:
+    passed: bool
+    reason: str
+    decided: bool = True
+    """False where the run was stopped or over a tenth of it failed. The gate then does not pass."""
+
+    @property
+    def failed(self) -> bool:
+        """Whether the exit status is 3. It is 2 where the gate is not decided."""
+        return self.decided and not self.passed
+
+
+def check_min_score(
+    summary: GradeSummary, min_score: float, system: str | None = None, unanswered: int = 0
+) -> GateCheck:
+    """A response that the judge failed on, or that the system didn't give, counts as 0."""
+    subject = f"The mean score of {system}" if system else "The mean score"
+    if summary.unclipped_mean is None:
+        return GateCheck(False, f"{subject} is unknown, because no response has a score.")
+    total = summary.with_score + summary.ungraded + unanswered
+    mean = clipped_to_unit(summary.unclipped_mean * summary.with_score / total)
+    passed = mean >= min_score - ROUNDING
+    # A mean just under the limit gets as many digits as it takes to show that.
+    places = next(n for n in range(2, 12) if passed == (round(mean, n) >= min_score) or n == 11)
+    zeros = _lacking(summary.ungraded, unanswered)
+    return GateCheck(
+        passed,
+        f"{subject} is {mean:.{places}f}{f', with {zeros} counted as 0' if zeros else ''}, which "
+        f"{'reaches' if passed else 'is under'} grade.min_score={min_score:g}.",
+    )
+
+
+def check_standing(name: str, system: GradedSystem, baseline: str, rule: Gate) -> GateCheck:
+    if not (system.test and (worst := system.worst_case)):  # No gate passes on no evidence.
+        return GateCheck(False, f"{name} has no score on any question where {baseline} has one.")
+    found = standing(worst.interval, 0)
+    undecided = "not shown to be " + ("better" if rule == "better" else "worse")
+    low, high = worst.interval
+    finding = undecided if found == "can't tell" else found
+    reason = (
+        f"{name} is {finding} than {baseline} "
+        f"(difference {worst.mean:+.2f}, {low:+.2f} to {high:+.2f})"
+    )
+    if lacking := worst.count - system.test.paired:
+        reason += f", with {counted(lacking, 'question')} that lack a score counted against it"
+    return GateCheck(found == "better" if rule == "better" else found != "worse", f"{reason}.")
+
+
+def gate_of(checks: Sequence[GateCheck], counts: Counts) -> GateCheck:
+    """The run's gate, which passes if every check does."""
+    if not gate_can_decide(counts.total, counts.failed, counts.left):
+        total = counted(counts.total, "response")
+        reason = f"{counts.failed:,} of {total} could not be graded, which is over a tenth."
+        if counts.left:
+            reason = f"The run stopped with {counts.left:,} of {total} not reached."
+        return GateCheck(False, reason, decided=False)
+    failed = [check for check in checks if not check.passed]
+    return GateCheck(not failed, " ".join(check.reason for check in failed or checks))
+
+
+def _lacking(ungraded: int, unanswered: int) -> str:
+    nouns = {"failed grading": ungraded, "missing answer": unanswered}
+    return " and ".join(counted(count, noun) for noun, count in nouns.items() if count)

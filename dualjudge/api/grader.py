@@ -1,0 +1,144 @@
+"""Grading single responses from Python."""
+
+import asyncio
+import logging
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from dualjudge import background
+from dualjudge.analysis.grades import GradeSummary, HumanScores, summarise_grades
+from dualjudge.api.arguments import check_kind, provider_of, session_of
+from dualjudge.data import Response, Row
+from dualjudge.errors import InputError
+from dualjudge.grading import THRESHOLD, Graded, GradeItem, rubric_from
+from dualjudge.grading.built_in import RubricSource
+from dualjudge.grading.human_column import HumanColumn
+from dualjudge.grading.reading import ItemReader
+from dualjudge.jobs.grade import GradeJob
+from dualjudge.jobs.grade_rubrics import GradeRubrics
+from dualjudge.judging import (
+    Batch,
+    Crisp,
+    Evaluator,
+    Method,
+    Mode,
+    PerSample,
+    Prompts,
+    Scales,
+    Steps,
+)
+from dualjudge.judging.rubric_file import RubricFile
+from dualjudge.llm import Provider, Usage
+from dualjudge.runs import Dataset
+from dualjudge.runs.runner import run_in_memory
+
+_log = logging.getLogger(__name__)
+
+Gradable = Mapping[str, object] | Response | str
+
+
+class Grader:
+    """Grades responses on `rubric`: a built-in rubric's name, a file, or a file's contents.
+
+    With none, each row brings its own, or else the judge writes one. The other arguments are the
+    command line's groups and keys. Every method works in a notebook.
+    """
+
+    def __init__(
+        self,
+        rubric: RubricSource | None = None,
+        provider: Provider | str = "local",
+        *,
+        threshold: float = THRESHOLD,
+        scale: Scales | None = None,
+        mode: Mode | None = None,
+        method: Method | None = None,
+        reason_language: str | None = None,
+        prompts: Path | str | None = None,
+        cache: Path | str | None = None,
+        seed: int = 0,
+        max_cost: float | None = None,
+    ) -> None:
+        if isinstance(rubric, Provider):
+            raise InputError("The rubric comes first: Grader(rubric, provider=...).")
+        for name, given, kind in (
+            ("scale", scale, Scales),
+            ("mode", mode, Mode),
+            ("method", method, Method),
+        ):
+            if given is not None:
+                check_kind(name, given, kind)
+        if not (isinstance(threshold, int | float) and threshold <= 1):
+            raise InputError(f"threshold must be a number up to 1, not {threshold!r}.")
+        file = None if rubric is None else rubric_from(rubric)
+        self._session, judge = session_of(cache, max_cost), provider_of(provider)
+        judge.check()
+        judge = self._session.manage(judge)
+        steps = Steps(judge, scale or Scales(), Prompts(prompts), language=reason_language)
+        evaluator = Evaluator(steps, mode or PerSample(), method or Batch(), Crisp(), seed=seed)
+        rubrics = GradeRubrics(evaluator, file)
+        self._job = GradeJob(Dataset((), ()), {"judge": judge}, rubrics, threshold=threshold)
+
+    @property
+    def usage(self) -> Usage:
+        """This grader's calls, tokens and cost so far."""
+        return self._session.meter.usage
+
+    @property
+    def rubric(self) -> RubricFile | None:
+        """The rubric that was given. If it had no weights, it has the judge's after one grading."""
+        return self._job.rubrics.shared
+
+    def grade(self, response: str, prompt: str = "", **columns: object) -> Graded:
+        """Grade one response. `columns` are the rest of its row, such as `context` or `rubric`.
+
+        If the judge fails, `error` says why, and `score` and `passed` are None.
+        """
+        asked = {"prompt": prompt} if prompt else {}
+        return self.grade_all([{**asked, "response": response, **columns}])[0]
+
+    def grade_all(self, rows: Iterable[Gradable]) -> list[Graded]:
+        """Grade dicts, a DataFrame's rows or texts concurrently. The records keep their order."""
+        return background.wait_for(self._grade_all(self._items(rows)))
+
+    async def agrade_all(self, rows: Iterable[Gradable]) -> list[Graded]:
+        """`grade_all`, without blocking the caller's event loop."""
+        return await asyncio.wrap_future(background.submit(self._grade_all(self._items(rows))))
+
+    def summarise(
+        self, records: Iterable[Graded], human_scale: tuple[float, float] | None = None
+    ) -> GradeSummary:
+        """The figures of `results.json`. `human_scale` is the range of the rows' `human_score`."""
+        records = list(records)
+        scale = HumanColumn.of((r.label for r in records), human_scale).scale_for(self.rubric)
+        return summarise_grades(records, self._job.threshold, HumanScores(scale))
+
+    async def _grade_all(self, items: list[GradeItem]) -> list[Graded]:
+        return await run_in_memory(replace(self._job, data=Dataset(items, items)), self._session)
+
+    def _items(self, rows: Iterable[Gradable]) -> list[GradeItem]:
+        if isinstance(rows, str | Mapping):
+            raise InputError("This takes a list of rows. For one response, use grade().")
+        if to_dict := getattr(rows, "to_dict", None):
+            rows = to_dict("records")
+        numbered = [Row(_cells(row), f"Row {n}") for n, row in enumerate(rows, start=1)]
+        reader = ItemReader(self._job.rubrics.file, human=HumanColumn(guess_label=False))
+        items = list(reader.read(numbered))
+        if len(items) < len(
+            numbered
+        ):  # A file's empty rows are skipped, but here each has a place.
+            raise InputError("A row is empty. To grade an empty response, give its prompt too.")
+        for warning in (*reader.check(items, "The rubric"), *self._job.rubrics.check(items)):
+            _log.warning(warning)
+        return items
+
+
+def _cells(row: Gradable) -> Mapping[str, object]:
+    if isinstance(row, Response):
+        return {**row.row, **row.texts, "id": row.id, "category": row.category}
+    if isinstance(row, str):
+        return {"response": row}
+    if not isinstance(row, Mapping):
+        raise InputError(f"A row must be a dict with a response, or a text, not {row!r:.60}.")
+    return {str(name): cell for name, cell in row.items()}

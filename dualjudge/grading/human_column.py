@@ -1,0 +1,133 @@
+"""The column of a data file that holds people's scores, and the scale that they are on."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+from dualjudge.data.shapes.cells import number, optional_text, read_cell
+from dualjudge.data.shapes.fields import MAPPED, Fields
+from dualjudge.errors import InputError
+from dualjudge.judging.rubric_file import RubricFile
+from dualjudge.llm.quoting import find_column
+
+Scale = tuple[float, float]
+
+_USUAL_NAMES = ("humanscore", "humanrating", "humangrade")
+_WORDS = {"good": 1.0, "pass": 1.0, "bad": 0.0, "fail": 0.0}
+_SCALE = re.compile(r"\s*(-?[\d.]+)\s*(?:-|–|to|\.\.)\s*(-?[\d.]+)\s*")
+
+
+def parse_scale(text: str) -> Scale:
+    found = _SCALE.fullmatch(text)
+    low, high = (number(found[1]), number(found[2])) if found else (None, None)
+    if low is None or high is None or low >= high:
+        raise InputError(
+            f"grade.human_scale: write the worst score and the best, as in 1-5, not {text!r:.60}."
+        )
+    return low, high
+
+
+@dataclass
+class HumanColumn:
+    """It notes what it has read, since only the whole column shows which scale it is on."""
+
+    name: str | None = None
+    """The column that the user named. `none` means that there is none."""
+    scale: Scale | None = None
+    guess_label: bool = True
+    """Whether to try a column named `label`, which may hold something else altogether."""
+    found: str | None = field(default=None, init=False)
+    _range: Scale | None = field(default=None, init=False)
+    _only_0_and_1: bool = field(default=True, init=False)
+    _guessed: bool = field(default=False, init=False)
+    _other_text: bool = field(default=False, init=False)
+
+    @classmethod
+    def of(cls, scores: Iterable[float | None], scale: Scale | None = None) -> "HumanColumn":
+        """The column `human_score`, having read these."""
+        column = cls(scale=scale)
+        column.found = "human_score"
+        for score in scores:
+            column._score(score)
+        return column
+
+    @property
+    def hidden(self) -> Collection[str]:
+        """The columns that a rubric must not show the judge."""
+        return [name for name in (self.name, self.found) if name]
+
+    def read(self, fields: Fields) -> float | None:
+        if not (column := self._column(fields)):
+            return None
+        self.found, codes = column, fields.options.labels
+        fields.label_rule = MAPPED if codes else "people's scores, higher is better"
+        fields.used[column] = "label"
+        return read_cell(
+            fields.row,
+            column,
+            lambda cell: self._score(codes.translated(cell) if codes else cell),
+            "To ignore the column, set grade.human_score=none.",
+        )
+
+    def is_unclear(self, rubric: RubricFile | None) -> bool:
+        """Whether a column `label` was tried, and can't be trusted to hold scores.
+
+        With only 0 and 1 it could mean either, as 1 marks a bad response for detectors.
+        """
+        if not (self._guessed and (self._range or self._other_text)):
+            return False
+        return self._other_text or self._only_0_and_1 or not self._fitting_scale(rubric)
+
+    def scale_for(self, rubric: RubricFile | None) -> Scale:
+        """Call it after every row is read. It raises InputError for what doesn't fit."""
+        if not self.found and self.name not in (None, "none"):
+            raise InputError(f"grade.human_score: no row has a column {self.name!r}.")
+        if not self.found and self.scale:
+            raise InputError(
+                "grade.human_scale is set, but no column holds people's scores. "
+                "Name one with grade.human_score=NAME."
+            )
+        if scale := self._fitting_scale(rubric):
+            return scale
+        low, high = self._range or (0, 1)
+        raise InputError(
+            f"The scores in the column {self.found!r} run from {low:g} to {high:g}. "
+            "Give the worst score and the best that people could give, as in grade.human_scale=1-5."
+        )
+
+    def _fitting_scale(self, rubric: RubricFile | None) -> Scale | None:
+        """The scale that was set. Else 0 to 1, or that of the levels if all criteria share it."""
+        criteria = rubric.criteria if rubric else ()
+        ranges = {(c.levels[0].score, c.levels[-1].score) if c.levels else (0, 1) for c in criteria}
+        scales = [self.scale] if self.scale else [(0, 1), *(ranges if len(ranges) == 1 else ())]
+        if not self._range:
+            return scales[0]
+        lowest, highest = self._range
+        return next(((a, b) for a, b in scales if a <= lowest and highest <= b), None)
+
+    def _column(self, fields: Fields) -> str | None:
+        if self.name:
+            return None if self.name == "none" else find_column(self.name, fields.row.values)
+        if column := fields.column(*_USUAL_NAMES):
+            self.guess_label = False  # Rows that lack this column have no score.
+            return column
+        is_meant = bool(fields.options.labels or self.scale)
+        column = fields.column("label") if self.guess_label or is_meant else None
+        self._guessed |= bool(column) and not is_meant
+        return column
+
+    def _score(self, cell: object) -> float | None:
+        if self._guessed and isinstance(cell, list | dict):
+            cell = str(cell)
+        if not (text := optional_text(cell)):
+            return None
+        score = number(text)
+        self._only_0_and_1 &= score in (0, 1)
+        if score is None and (score := _WORDS.get(text.lower())) is None:
+            if not self._guessed:
+                raise InputError(f"holds {text!r:.60}. Write a number, or leave it empty.")
+            self._other_text = True
+            return None
+        low, high = self._range or (score, score)
+        self._range = min(low, score), max(high, score)
+        return score

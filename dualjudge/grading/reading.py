@@ -1,0 +1,128 @@
+"""From a row of data to a response to grade, with the columns that its rubric shows."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from dualjudge.data import Row
+from dualjudge.data.readers.rows import is_blank
+from dualjudge.data.shapes import Columns, LabelMap, Summary
+from dualjudge.data.shapes.cells import is_null, read_cell
+from dualjudge.data.shapes.columns import RESPONSE_COLUMNS, ColumnFinder, first_named
+from dualjudge.data.shapes.fields import Fields, Layout, Options
+from dualjudge.data.shapes.reading import Shape, to_items
+from dualjudge.data.shapes.responses import response_layout, response_of
+from dualjudge.grading.human_column import HumanColumn
+from dualjudge.grading.items import GradeItem
+from dualjudge.grading.row_rubric import row_rubric
+from dualjudge.grading.step import ALREADY_SHOWN
+from dualjudge.judging.rubric_file import RubricFile
+from dualjudge.llm.quoting import (
+    LABEL_COLUMNS,
+    QuotedColumns,
+    check_columns,
+    column_tag,
+    find_column,
+    placeholders,
+)
+
+Cells = Mapping[str, object]
+
+# Other names of the columns that the built-in rubrics show, as RAG evaluation tools write them.
+_OTHER_NAMES = {
+    "context": ("contexts", "retrievedcontext", "retrievedcontexts", "retrievalcontext"),
+    "reference": ("referenceanswer", "groundtruth", "expectedoutput", "expectedanswer"),
+}
+
+
+@dataclass
+class ItemReader:
+    """With no `rubric`, it reads each row's own from the column `rubric` or `rubrics`."""
+
+    rubric: RubricFile | None = None
+    columns: Columns = field(default_factory=dict)
+    human: HumanColumn = field(default_factory=HumanColumn)
+    summary: Summary = field(default_factory=lambda: Summary("response"))
+
+    def read(self, rows: Iterable[Row], labels: LabelMap | None = None) -> Iterator[GradeItem]:
+        # A reference and a label mean something else here than to the shapes of detect's data.
+        finder = ColumnFinder(
+            {**self.columns, "reference": None, "label": "none"}, RESPONSE_COLUMNS
+        )
+        shapes = [Shape("single responses", lambda fields: True, self._item)]
+        return to_items(rows, Options(finder, labels), _layout, shapes, self.summary)
+
+    def completed(self, item: GradeItem) -> GradeItem:
+        """The item, with its own rubric and the cells that the rubric names."""
+        own = None
+        if column := self._rubric_column(item.row):
+            own = read_cell(Row(item.row, ""), column, row_rubric)
+        shown = self._shown(item.row, own)
+        cells = {name: item.row[column] for name, column in shown.items() if column}
+        return replace(item, rubric=own, columns=QuotedColumns.of(shown, cells))
+
+    def check(self, items: Sequence[GradeItem], where: str) -> list[str]:
+        """Refuse a name in braces that is no column. Returns warnings of cells that are empty."""
+        names = [name for name in self._names if column_tag(name) not in ALREADY_SHOWN]
+
+        def with_other_names(item: GradeItem) -> GradeItem:
+            found = {name: self._column(name, item.row) for name in names}
+            return replace(
+                item, row={**item.row, **{n: item.row[c] for n, c in found.items() if c}}
+            )
+
+        return check_columns(names, map(with_other_names, items), where, self.human.hidden)
+
+    def _item(self, fields: Fields) -> list[GradeItem]:
+        response, row = response_of(fields, None), fields.row.values
+        item = GradeItem(
+            response.text,
+            response.prompt,
+            response.id,
+            response.category,
+            self.human.read(fields),
+            row,
+        )
+        item = self.completed(item)
+        # The summary would otherwise say that the judge will not see these columns.
+        shown = [*self._shown(row, item.rubric).values(), self._rubric_column(row)]
+        fields.notes += [
+            f"the rubric shows the judge {column!r}" for column in shown[:-1] if column
+        ]
+        fields.notes += [f"rubrics are from {column!r}" for column in shown[-1:] if column]
+        unseen = {name: cell for name, cell in row.items() if name not in shown}
+        fields.row = replace(fields.row, values=unseen)
+        return [item]
+
+    @property
+    def _names(self) -> Sequence[str]:
+        return self.rubric.columns if self.rubric else ()
+
+    def _shown(self, row: Cells, own: RubricFile | None) -> dict[str, str | None]:
+        """The column for each name in braces. In a row's own rubric, other braces are just text."""
+        names = self._names
+        if own:
+            hidden = [*LABEL_COLUMNS, *self.human.hidden]
+            names = [
+                n for n in _in_braces(own) if find_column(n, row) and not find_column(n, hidden)
+            ]
+        return {n: self._column(n, row) for n in names if column_tag(n) not in ALREADY_SHOWN}
+
+    def _column(self, name: str, row: Cells) -> str | None:
+        tag = column_tag(name)
+        if tag == "reference" and (named := self.columns.get("reference")):
+            return find_column(named, row)
+        return find_column(name, row) or first_named(row, *_OTHER_NAMES.get(tag, ()))
+
+    def _rubric_column(self, row: Cells) -> str | None:
+        if self.rubric:
+            return None
+        filled = (name for name, cell in row.items() if not (is_null(cell) or is_blank(cell)))
+        return first_named(filled, "rubric", "rubrics")
+
+
+def _in_braces(rubric: RubricFile) -> Sequence[str]:
+    return (*rubric.columns, *placeholders(*(criterion.name for criterion in rubric.criteria)))
+
+
+def _layout(finder: ColumnFinder, names: Sequence[str]) -> Layout:
+    return response_layout(finder, names, if_pair="Compare its responses with task=judge")

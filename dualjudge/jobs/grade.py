@@ -1,0 +1,107 @@
+"""The job of `task=grade`: a score for every response."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+
+from dualjudge.analysis.grades import HumanScores, summarise_grades
+from dualjudge.analysis.grades.gate import check_min_score, gate_of
+from dualjudge.analysis.systems.gate import gate_can_decide
+from dualjudge.errors import JudgeError
+from dualjudge.grading import THRESHOLD, Graded, GradeItem, grade_response, passes, score_of
+from dualjudge.grading.step import TEMPLATE
+from dualjudge.jobs.grade_rubrics import WEIGHED_FILE, GradeRubrics
+from dualjudge.judging import Sequential
+from dualjudge.llm.replies import reply_fields
+from dualjudge.report import Notice, Report
+from dualjudge.report.grades.gate import with_gate
+from dualjudge.report.grades.listing import GradedListing
+from dualjudge.report.grades.scores import scores_report
+from dualjudge.runs import Job, Records, RunContext, RunFolder
+
+
+@dataclass
+class GradeJob(Job[GradeItem, Graded]):
+    """Its provider `judge` grades. `min_score` and `human` change the report, and no record."""
+
+    record_type = Graded
+    unit = "response"
+    activity = "Grading"
+
+    rubrics: GradeRubrics
+    _: KW_ONLY
+    threshold: float = THRESHOLD
+    min_score: float | None = None
+    human: HumanScores = field(default_factory=HumanScores)
+    rubric_name: str = ""
+
+    def identity(self) -> Mapping[str, object]:
+        """Other weights or another threshold make another run, whose replies the cache has."""
+        return {
+            **self.rubrics.identity(self.data),
+            "prompts": self.rubrics.steps.prompts.identity([TEMPLATE]),
+            "grade": {"threshold": self.threshold},
+        }
+
+    def name(self, task: str) -> Sequence[str]:
+        return (*super().name(task), *filter(None, [self.rubric_name]))
+
+    def restore(self, folder: RunFolder, related: Sequence[RunFolder]) -> None:
+        self.rubrics.restore(folder, related, self.data)
+
+    def is_stale(self, record: Graded, item: GradeItem) -> bool:
+        moved = self.rubrics.go_by_category and record.category != item.category
+        return moved or record.row_hash != item.row_hash
+
+    def start(self, context: RunContext) -> None:
+        self._folder = context.folder
+        self.rubrics.start(context, self.data, self.providers["judge"])
+
+    async def prepare(self) -> None:
+        await self.rubrics.prepare()
+
+    async def work(self, item: GradeItem) -> Graded:
+        record = Graded.of(item, system=item.system, row_hash=item.row_hash)
+        one_at_a_time = isinstance(self.rubrics.evaluator.method, Sequential)
+        try:
+            rubric, cr = await self.rubrics.rubric_for(item)
+            grades = await grade_response(self.rubrics.steps, item, rubric, one_at_a_time)
+        except JudgeError as error:
+            return replace(record, status="failed", error=str(error), **reply_fields(error))
+        score, passed = score_of(grades), passes(grades, self.threshold)
+        return replace(record, score=score, passed=passed, grades=grades, cr=cr)
+
+    def recovered(self) -> int:
+        return self.rubrics.steps.recovered.total()
+
+    def is_complete(self, records: Records[Graded]) -> bool:
+        if not self.has_gate:
+            return super().is_complete(records)
+        return gate_can_decide(records.counts.total, records.counts.failed, records.counts.left)
+
+    def report(self, records: Records[Graded]) -> Report:
+        summary = summarise_grades(records.values(), self.threshold, self.human)
+        report = scores_report(summary, records.counts, self.listing(self.data.sample, records))
+        report = replace(report, notices=[*report.notices, *self.advice()])
+        if self.min_score is None:
+            return report
+        gate = gate_of([check_min_score(summary, self.min_score)], records.counts)
+        return with_gate(report, gate, records.counts)
+
+    @property
+    def has_gate(self) -> bool:
+        return self.min_score is not None
+
+    def listing(self, items: Sequence[GradeItem], records: Records[Graded]) -> GradedListing:
+        rubric, threshold = self.rubrics.shared, self.threshold
+        return GradedListing(
+            items, records, records.failed, rubric=rubric, threshold=threshold, human=self.human
+        )
+
+    def advice(self) -> Iterator[Notice]:
+        if self.rubrics.weighed and self._folder:
+            setting = shlex.quote(f'grade.rubric="{self._folder.path / WEIGHED_FILE}"')
+            text = (
+                f"The judge weighed the criteria. Edit {WEIGHED_FILE} if you like, and grade with"
+            )
+            yield Notice(f"{text}\n{setting}", "advice")

@@ -1,0 +1,144 @@
+"""`task=grade`: a score for every response, on a weighted rubric."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from dualjudge.analysis.grades import HumanScores
+from dualjudge.data import Row, Sample, disk_list
+from dualjudge.data.labels_file import (
+    how_in,
+    label_warnings,
+    read_labels_files,
+    refuse_unrelated,
+    score_label,
+)
+from dualjudge.data.shapes import LabelMap, labels
+from dualjudge.errors import InputError
+from dualjudge.grading import GradeItem, rubric_from
+from dualjudge.grading.human_column import HumanColumn, parse_scale
+from dualjudge.grading.reading import ItemReader
+from dualjudge.jobs.grade import GradeJob
+from dualjudge.jobs.grade_rubrics import GradeRubrics
+from dualjudge.judging import (
+    Batch,
+    Crisp,
+    Evaluator,
+    Method,
+    Mode,
+    PerSample,
+    Prompts,
+    Scales,
+    Steps,
+)
+from dualjudge.judging.rubric_file import RubricFile
+from dualjudge.runs import Job
+from dualjudge.runs.plan import RunPlan
+from dualjudge.tasks.command import typed_keys
+from dualjudge.tasks.job import JobTask
+from dualjudge.tasks.setup import Setup
+
+
+class GradeTask(JobTask):
+    name = "grade"
+    reads = (
+        *JobTask.reads,
+        *("grade", "compare", "labels"),
+        *("scale", "mode", "method", "prompts", "reason_language"),
+    )
+    only_for_calls = ("provider", "mode", "method", "prompts")
+    fingerprints_arguments = False
+
+    def job(self, setup: Setup) -> GradeJob:
+        grade, compare = setup.settings.grade, setup.settings.compare
+        for key in ("baseline", "gate"):
+            if getattr(compare, key) and not compare.systems:
+                raise InputError(f"compare.{key} needs compare.systems, the systems to grade.")
+        rubrics = _rubrics(setup)
+        items, reader = _read_items(setup, rubrics.file)
+        self._how_read = reader.summary.line()
+        data = setup.dataset(items, "responses")
+        setup.warnings += reader.check(items, grade.rubric or "The rubric")
+        setup.warnings += rubrics.check(items)
+        setup.warnings += _without_effect(rubrics.file, items)
+        return GradeJob(
+            data,
+            {"judge": setup.provider},
+            rubrics,
+            threshold=grade.threshold,
+            min_score=grade.min_score,
+            human=_human_scores(setup, items, reader.human.scale_for(rubrics.file)),
+            rubric_name=Path(grade.rubric).stem if grade.rubric else "",
+        )
+
+    def plan(self, setup: Setup, job: Job[Any, Any]) -> RunPlan:
+        return replace(super().plan(setup, job), how_read=self._how_read)
+
+
+def _rubrics(setup: Setup) -> GradeRubrics:
+    """A merge gets the default mode, method and prompts, since their files may be gone."""
+    settings, merging = setup.settings, setup.purpose == "merge"
+    criteria_config = str(setup.arguments_of("mode").get("criteria_config") or "")
+    if criteria_config.lower().endswith((".yaml", ".yml")):
+        raise InputError(
+            "task=grade takes a rubric file as grade.rubric, not mode.criteria_config."
+        )
+    file = rubric_from(settings.grade.rubric) if settings.grade.rubric else None
+    prompts = Prompts(None if merging else settings.prompts)
+    evaluator = Evaluator(
+        Steps(
+            setup.provider, setup.build("scale", Scales), prompts, language=settings.reason_language
+        ),
+        PerSample() if merging else setup.build("mode", Mode),
+        Batch() if merging else setup.build("method", Method),
+        Crisp(),
+        seed=settings.seed,
+    )
+    return GradeRubrics(evaluator, file, {g: setup.arguments_of(g) for g in ("mode", "method")})
+
+
+def _read_items(setup: Setup, file: RubricFile | None) -> tuple[Sequence[GradeItem], ItemReader]:
+    source, grade = setup.source, setup.settings.grade
+    name = grade.human_score or source.columns.get("label")
+    scale = parse_scale(grade.human_scale) if grade.human_scale else None
+    codes = source.labels if isinstance(source.labels, LabelMap) else None
+    if codes:
+        codes.check(("good", "bad"), labels.RESPONSE_EXAMPLE)
+
+    def read(guess_label: bool) -> tuple[Sequence[GradeItem], ItemReader]:
+        rows = source.rows()
+        if type(source) is Sample:  # Its `rows` are pairs.
+            rows = (Row(response.row, response.id) for response in source.responses())
+        reader = ItemReader(file, source.columns, HumanColumn(name, scale, guess_label))
+        return disk_list(reader.read(rows, codes), setup.settings.output_dir), reader
+
+    items, reader = read(guess_label=type(source) is not Sample)  # Its labels are a model's.
+    if not reader.human.is_unclear(file):
+        return items, reader
+    setup.warnings.append(
+        f"The column {reader.human.found!r} is not used, since its meaning is unclear. If it holds "
+        f"people's scores and higher is better, add grade.human_score={reader.human.found}. "
+        "If 1 marks a bad response, add 'data.labels={0:good,1:bad}'."
+    )
+    return read(guess_label=False)
+
+
+def _human_scores(
+    setup: Setup, items: Sequence[GradeItem], scale: tuple[float, float]
+) -> HumanScores:
+    files = read_labels_files(setup.settings.labels or (), score_label)
+    if files:
+        ids = dict.fromkeys(item.id for item in items)
+        refuse_unrelated(files, ids)
+        setup.warnings += label_warnings(files, ids)
+    picked = (i.id for i in items if i.label is not None and how_in(i.row) == "picked")
+    return HumanScores(scale, files, frozenset(picked))
+
+
+def _without_effect(file: RubricFile | None, items: Sequence[GradeItem]) -> Iterator[str]:
+    groups = {"compare.pairs", "compare.stop"}
+    if file or all(item.rubric for item in items):
+        groups |= {"mode"} if file and not file.has_weights else {"mode", "scale"}
+    if unused := [key for key in typed_keys() if {key, key.split(".")[0]} & groups]:
+        yield f"{', '.join(unused)} can't change this grading, and will be ignored."
