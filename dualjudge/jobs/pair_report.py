@@ -84,15 +84,6 @@ def pair_report(
     aggregator, arms = evaluator.aggregator, evaluator.aggregator.arms
     labels = labels_of(pairs, settings.labels, settings.seed)
     pairs, own = labels.on_pairs(pairs), LabelledRecords(records, labels.random, {}, arms)
-    listing = JudgedPairListing(
-        pairs,
-        own,
-        records.failed,
-        arms=arms,
-        aggregator=aggregator,
-        scales=evaluator.steps.scales,
-        shared_rubrics=rubric_files.saved_rubrics(folder) if folder else {},
-    )
     summary = summarise(pairs, own.values(), arms, evaluator.orders)
     reviewed = Reviewed(summary, labels, review_of(records, labels))
     by_system = None
@@ -109,6 +100,18 @@ def pair_report(
             unanswered=unanswered,
             sequential=sequential,
         )
+    listing = JudgedPairListing(
+        pairs,
+        own,
+        records.failed,
+        arms=arms,
+        aggregator=aggregator,
+        scales=evaluator.steps.scales,
+        shared_rubrics=rubric_files.saved_rubrics(folder) if folder else {},
+        baseline=str(by_system.results["baseline"]) if by_system else None,
+        reviewed=bool(settings.labels or labels.picked),
+        notes=labels.notes,
+    )
     report = judge_report(summary, listing, sections, reviewed, by_system)
     ids = {pair.id for pair in pairs} if settings.labels else set()
     warnings = map(Notice, label_warnings(settings.labels, ids))

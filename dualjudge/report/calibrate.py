@@ -11,6 +11,7 @@ from dualjudge.report.audit import bias_text
 from dualjudge.report.blocks import (
     Facts,
     KeyFigure,
+    Link,
     RateChart,
     RateRow,
     Report,
@@ -19,12 +20,14 @@ from dualjudge.report.blocks import (
     as_details,
     present,
 )
+from dualjudge.report.glossary import PAIR_TERMS, PANEL_TERMS
 from dualjudge.report.pair_listing import PairListing
 from dualjudge.report.sections import left_out, summary_fields
 from dualjudge.report.wording import MISSING, percent, with_interval
-from dualjudge.text import counted
+from dualjudge.text import clipped, counted
 
 _MAX_TIE_BREAKS = 5
+_MAX_IN_GRID = 4  # A terminal has no room for the agreement of more judges.
 _COVERAGES_SHOWN = (0.1, 0.3, 0.5, 0.7, 1)
 
 
@@ -50,6 +53,7 @@ def calibrate_report(
     short = ShortNames(summary.arms)
     sections = [
         _judges(fit, summary, calibration, short),
+        _disagreement(calibration, short),
         _baselines(summary, calibration, short),
         _win_rate(summary, win_rate),
         _coverage(calibration),
@@ -58,16 +62,19 @@ def calibrate_report(
         judge.pair_failures(summary),
     ]
     return Report(
-        [*map(short, _findings(summary, calibration)), *judge.count_sentences(summary)],
+        [*map(short, _findings(summary, calibration, win_rate)), *judge.count_sentences(summary)],
         as_details(panel_figures(summary, calibration, win_rate)),
         present(sections),
         listing and replace(listing, arm_labels=list(map(short, summary.arms))),
         results={**summary_fields(summary), "panel": calibration, "corrected_win_rate": win_rate},
         metrics={**judge.arm_metrics(summary), "labels": asdict(calibration.labels)},
+        glossary=PAIR_TERMS | PANEL_TERMS,
     )
 
 
-def _findings(summary: Summary, calibration: Calibration) -> Iterator[str]:
+def _findings(
+    summary: Summary, calibration: Calibration, win_rate: WinRate | None
+) -> Iterator[str]:
     """The panel's findings, as far as the paired tests support them."""
 
     def compared(lead: Difference) -> str:
@@ -75,16 +82,31 @@ def _findings(summary: Summary, calibration: Calibration) -> Iterator[str]:
             return "can't be told, because of the pairs with no verdict, from"
         return "can't be told from" if lead.standing == "can't tell" else f"is {lead.standing} than"
 
-    yield (
-        judge.accuracy_sentence(summary)
-        if summary.main.labelled
-        else next(judge.win_sentences(summary))
-    )
+    panel = summary.main
+    wins = list(judge.win_sentences(summary)) if panel.scored else []
+    if calibration.by_vote:
+        yield from wins
+    if panel.labelled:
+        yield judge.accuracy_sentence(summary)
     if calibration.against_best_judge and len(calibration.weights) > 1:
         standing = compared(calibration.against_best_judge)
         yield f"It {standing} the best single judge, {calibration.best_judge}."
     for name, baseline in islice(calibration.baselines.items(), 1):
         yield f"It {compared(baseline.panel_lead)} the best baseline that needs no labels: {name}."
+    if calibration.by_vote:
+        yield (
+            f"Fitting a panel takes {MIN_LABELS} labels of A or B, so the judges vote, and their "
+            "scaled margins break a tie."
+        )
+    elif win_rate and panel.labelled < panel.scored:
+        rate = with_interval(win_rate.estimate, win_rate.interval)
+        yield f"Corrected by the labels, A wins {rate}."
+    else:
+        yield from wins
+    if calibration.by_vote and (found := calibration.disagreement):
+        yield f"They disagree on {found.pairs:,} of {counted(panel.scored, 'pair')}."
+    if panel.picked:
+        yield f"The win rates count {counted(panel.picked, 'correction')} in place of the verdict."
 
 
 def panel_figures(
@@ -110,6 +132,10 @@ def _judges(
     def row(name: str, arm: Arm) -> RateRow:
         weight = "" if name == PANEL else f"{calibration.weights[name]:.2f}"
         after = {"vote accuracy": percent(arm.vote_accuracy), "weight": weight}
+        if fit.by_vote:
+            del after["weight"]
+        if not labelled:
+            del after["vote accuracy"]
         return judge.rate_row(
             short(name), arm, labelled, name == PANEL, judge.counted_on(arm, labelled), after
         )
@@ -119,24 +145,47 @@ def _judges(
         [row(name, arm) for name, arm in summary.arms.items()],
         judge.chance_line(summary.main),
     )
+    made = "majority of the judges" if fit.by_vote else "judges' weighted sum, fitted to the labels"
     runs = [f"run {number} is {run}" for number, run in enumerate(short.runs, start=1)]
     return Section(
         "Accuracy by judge" if labelled else "How often A wins, by judge",
         [chart, Facts("Runs", runs), Facts("Labels", list(_labels_used(fit, calibration)))],
-        "With 95% intervals. The panel is a weighted sum of the judges, fitted to the labels.",
+        f"With 95% intervals. The panel is the {made}.",
         wide=True,
     )
 
 
 def _labels_used(fit: PanelFit, calibration: Calibration) -> Iterator[str]:
     labels = calibration.labels
-    yield f"{counted(labels.used, 'label')} used from the data"
+    yield f"{counted(labels.used, 'label')} used, as drawn at random"
     if labels.picked:
         yield f"{labels.picked:,} more from calibrate.picked, which only help to fit the panel"
     if labels.set_aside:
         yield f"{labels.set_aside:,} set aside, because the saved panel was fitted on them"
     if absent := sum(not pair.question for pair in fit.pairs):
         yield f"{counted(absent, 'pair')} that the data lacks and the judges saw, as unlabelled"
+
+
+def _disagreement(calibration: Calibration, short: ShortNames) -> Section | None:
+    if not (found := calibration.disagreement):
+        return None
+    names = list(found.agreement)
+    rows = [
+        [short(one), *(percent(found.agreement[one].get(other)) for other in names)]
+        for one in names
+    ]
+    blocks = [Table(["agrees with", *map(short, names)], rows, detail=len(names) > _MAX_IN_GRID)]
+    if splits := [
+        [Link(clipped(s.id, 40), item=s.id), *(short(", ".join(v)) for v in (s.for_a, s.for_b))]
+        for s in found.most_split
+    ]:
+        more = left_out(found.pairs - len(splits), "report.html")
+        blocks.append(
+            Table(["most split pairs", "for A", "for B"], splits, (0, 1, 2), caption=more)
+        )
+    about = f"On {counted(found.pairs, 'pair')}, one judge says A and another says B."
+    section = Section("Where the judges disagree", blocks, about)
+    return section if calibration.by_vote else replace(section.page_only(), after_listing=True)
 
 
 def _baselines(summary: Summary, calibration: Calibration, short: ShortNames) -> Section | None:
@@ -198,7 +247,7 @@ def _coverage(calibration: Calibration) -> Section | None:
         return None
     blocks = (RateChart(("pairs", "accuracy"), rows, detail=True), Facts("Panel", lines))
     about = "The panel's accuracy on the labelled pairs that it is surest of."
-    return Section("Accuracy against coverage", blocks, about)
+    return Section("Accuracy against coverage", blocks, about, after_listing=True)
 
 
 def _biases(summary: Summary, calibration: Calibration, short: ShortNames) -> Section:
@@ -211,4 +260,6 @@ def _biases(summary: Summary, calibration: Calibration, short: ShortNames) -> Se
     header = ["judge", "weight", "flips", "first shown wins", "picks the longer", "labels do"]
     table = Table(header, [row(*weighed) for weighed in calibration.weights.items()], detail=True)
     about = "A weight is the log-odds that the judge's typical margin adds."
-    return Section("The judges' weights and biases", [table], about, wide=True)
+    if calibration.by_vote:
+        about = "In a vote, every judge has the same weight."
+    return Section("The judges' weights and biases", [table], about, wide=True, after_listing=True)

@@ -12,16 +12,17 @@ from dualjudge.data import Recorded, read_recorded
 from dualjudge.errors import InputError, explain
 from dualjudge.judging import Orders, Record
 from dualjudge.judging.records import SIDES
-from dualjudge.runs.folder import RECORDS
+from dualjudge.runs.folder import CONFIG, RECORDS, RESULTS
 from dualjudge.runs.stored import StoredRun
 from dualjudge.text import flattened, read_text
 
 PANEL_FILE = "panel.json"
+_VERDICT_FILES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".parquet")
 
 
 def read_judges(paths: Sequence[Path]) -> list[Panelist]:
     """One judge for each file of recorded verdicts, and one for each arm of each run folder."""
-    judges = [judge for path in paths for judge in _judges_at(path)]
+    judges = [judge for path in paths for each in _expanded(path) for judge in _judges_at(each)]
     name, count = Counter([PANEL, *(judge.name for judge in judges)]).most_common(1)[0]
     if count > 1:
         raise InputError(
@@ -40,8 +41,21 @@ def read_panel(path: Path) -> Panel:
         raise InputError(f"{file} is not a saved panel: {explain(error)}.") from None
 
 
+def _expanded(path: Path) -> list[Path]:
+    """A folder that is not a run stands for the files of verdicts in it."""
+    if not path.is_dir() or any((path / name).exists() for name in (RECORDS, RESULTS, CONFIG)):
+        return [path]
+    visible = sorted(file for file in path.iterdir() if not file.name.startswith((".", "~$")))
+    files = [file for file in visible if file.suffix.lower() in _VERDICT_FILES and file.is_file()]
+    if not files:
+        raise InputError(
+            f"calibrate.judges: {path} is not a run that has ended, and holds no file of verdicts."
+        )
+    return files
+
+
 def _judges_at(path: Path) -> Iterator[Panelist]:
-    if path.name in (RECORDS, "results.json") and path.with_name("config.yaml").exists():
+    if path.name in (RECORDS, RESULTS) and path.with_name(CONFIG).exists():
         path = path.parent
     if not path.is_dir():
         recorded = read_recorded(path)

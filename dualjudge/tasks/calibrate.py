@@ -1,21 +1,29 @@
 """`task=calibrate`: combine judges that saw the same pairs, and correct their win rate."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from omegaconf import DictConfig
 
 from dualjudge.analysis.calibration import PanelFit, calibration_of, fit_panel, pairs_seen
-from dualjudge.data import Winner, read_labels, spread_sample
+from dualjudge.analysis.review import labels_of
+from dualjudge.data import Pair, Winner, read_labels, spread_sample
+from dualjudge.data.labels_file import (
+    label_warnings,
+    read_labels_files,
+    refuse_unrelated,
+    winner_label,
+)
 from dualjudge.errors import InputError
 from dualjudge.judging import Record
 from dualjudge.outcome import Outcome
-from dualjudge.report import Facts, Section
 from dualjudge.report.calibrate import calibrate_report
-from dualjudge.report.pair_listing import PairListing, PairsToLabel
-from dualjudge.report.render.spreadsheet import render_csv
-from dualjudge.runs import RecordLog, RunFolder
+from dualjudge.report.label_next import with_what_to_label
+from dualjudge.report.pair_listing import PairListing
+from dualjudge.runs import RecordLog
 from dualjudge.runs.folder import RECORDS
+from dualjudge.runs.label_rounds import LABEL_NEXT, earlier_labels, suggest
 from dualjudge.runs.panel_files import PANEL_FILE, read_judges, read_panel
 from dualjudge.runs.plan import RunPlan
 from dualjudge.runs.run import open_run
@@ -23,25 +31,27 @@ from dualjudge.tasks.base import Task
 from dualjudge.tasks.setup import Setup
 from dualjudge.text import counted, digest
 
-_LABEL_NEXT = "label_next.csv"
-
 
 class CalibrateTask(Task):
     """It makes no call, so each command works everything out from the start."""
 
     def run(self, cfg: DictConfig) -> Outcome:
-        setup = Setup(cfg, "calibrate", reads=["calibrate"])
+        setup = Setup(cfg, "calibrate", reads=["calibrate", "labels"])
         setup.refuse_shards()
         fit = _fit(setup)
         summary, calibration, win_rate = calibration_of(fit)
         with open_run(_plan(setup, fit)) as run:
-            log = RecordLog.anew(run.folder.path / RECORDS, Record, fit.records())
-            run.folder.write_json(PANEL_FILE, fit.panel)
+            folder = run.folder
+            log = RecordLog.anew(folder.path / RECORDS, Record, fit.records())
+            if fit.by_vote:
+                (folder.path / PANEL_FILE).unlink(missing_ok=True)
+            else:
+                folder.write_json(PANEL_FILE, fit.panel)
             listing = PairListing(fit.pairs, log, log.failed, arms=list(summary.arms))
             report = calibrate_report(fit, summary, calibration, win_rate, listing)
-            if advice := _suggest(run.folder, fit, setup.settings.calibrate.label_next):
-                section = Section("What to label next", [Facts("Next", advice)])
-                report = replace(report, sections=[*report.sections, section])
+            doubtful = fit.most_doubtful(setup.settings.calibrate.label_next)
+            written = suggest(folder, doubtful, digest(setup.source.identity()), fit.picked)
+            report = with_what_to_label(report, fit, doubtful, folder.path / LABEL_NEXT, written)
             if_failed = "Run the judges again on the pairs that they all failed."
             return run.publish(report, not summary.counts.failed, if_failed)
 
@@ -57,15 +67,32 @@ def _fit(setup: Setup) -> PanelFit:
     judges = read_judges(settings.judges)
     data = list(setup.pairs.all)
     pairs = pairs_seen(judges, data, shared_only=settings.shared_only)
-    ids = {pair.id for pair in pairs}
     return fit_panel(
-        spread_sample(pairs, setup.source.max_samples, seed),
+        spread_sample(_with_labels(setup, pairs), setup.source.max_samples, seed),
         judges,
         seed=seed,
         max_labels=settings.max_labels,
-        picked={k: v for path in settings.picked or () for k, v in _picked(path, ids).items()},
+        picked=_all_picked(setup, {pair.id for pair in pairs}),
         panel=read_panel(settings.panel) if settings.panel else None,
     )
+
+
+def _with_labels(setup: Setup, pairs: Sequence[Pair]) -> Sequence[Pair]:
+    files = read_labels_files(setup.settings.labels or (), winner_label)
+    ids = dict.fromkeys(pair.id for pair in pairs)
+    refuse_unrelated(files, ids)
+    setup.warnings += label_warnings(files, ids)
+    return list(labels_of(pairs, files, setup.settings.seed).on_pairs(pairs))
+
+
+def _all_picked(setup: Setup, ids: set[str]) -> dict[str, Winner]:
+    """The labels in `calibrate.picked`, over those of the rounds that led to them."""
+    settings, data = setup.settings, digest(setup.source.identity())
+    paths = settings.calibrate.picked or ()
+    runs = [*(settings.output_dir / settings.project).glob("*"), *(path.parent for path in paths)]
+    given = [_picked(path, ids) for path in paths]
+    earlier = [earlier_labels(labels, data, runs) for labels in given]
+    return {id_: label for labels in (*earlier, *given) for id_, label in labels.items()}
 
 
 def _picked(path: Path, ids: set[str]) -> dict[str, Winner]:
@@ -92,22 +119,3 @@ def _plan(setup: Setup, fit: PanelFit) -> RunPlan:
     }
     name = (setup.source.name, "calibrate", counted(len(fit.judges), "judge"))
     return replace(setup.plan(name, name, identity), cache=None, max_cost=None)
-
-
-def _suggest(folder: RunFolder, fit: PanelFit, count: int) -> list[str]:
-    """Write the pairs to label next, and return the advice. A file that a person edited is kept."""
-    path, copy = folder.path / _LABEL_NEXT, folder.path / f".{_LABEL_NEXT}"
-    how = "Pass it as calibrate.picked. Keep its labels out of the data: they are not random."
-    if path.exists() and not (copy.exists() and copy.read_bytes() == path.read_bytes()):
-        return [f"{_LABEL_NEXT} was edited, and is left alone.", how]
-    doubtful = fit.most_doubtful(count)
-    if not doubtful:
-        path.unlink(missing_ok=True)
-        return []
-    for file in (copy, path):
-        folder.write(file.name, render_csv(PairsToLabel(doubtful, {})))
-    pairs = counted(len(doubtful), "pair")
-    return [
-        f"To improve the panel, label the {pairs} that it is least sure of, in {_LABEL_NEXT}.",
-        how,
-    ]

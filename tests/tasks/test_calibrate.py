@@ -122,6 +122,56 @@ def test_suggested_pairs_come_back_as_picked_labels_and_the_file_is_kept(calibra
     assert taught["corrected_win_rate"]["labels_alone"]["total"] == 30
 
 
+def answer(result, path):
+    """Labels the pairs that a run suggested, and returns their ids."""
+    with (result.folder / "label_next.csv").open(encoding="utf-8-sig", newline="") as file:
+        ids = [row["record_id"] for row in csv.DictReader(file)]
+    Path(path).write_text("id,label\n" + "".join(f"{i},{'AB'[int(i[1:]) % 2]}\n" for i in ids))
+    return set(ids)
+
+
+@pytest.mark.parametrize("path", ["{}/label_next.csv", "mine.csv"])
+def test_each_round_of_picked_labels_keeps_the_earlier_ones(calibrate, path):
+    result, seen = calibrate("calibrate.label_next=5"), set()
+    assert "What to label next" in (result.folder / "report.html").read_text("utf-8")
+    for _ in range(3):
+        file = path.format(result.folder)
+        seen |= answer(result, file)
+        result = calibrate("calibrate.label_next=5", f"calibrate.picked={file}")
+        assert result.results["panel"]["labels"]["picked"] == len(seen)
+    again = calibrate("calibrate.label_next=5", f"calibrate.picked={file}")
+    assert again.results["panel"]["labels"]["picked"] == len(seen) == 15
+
+
+@pytest.mark.parametrize("labelled", [0, 3])
+def test_with_too_few_labels_the_judges_in_a_folder_vote(calibrate, labelled):
+    Path("judges").mkdir()
+    margins = {  # The third judge's scale is a hundred times the others'.
+        "x": [0.1, 0.9, 0.0, 1.0],
+        "y": [0.1, 0.0, 0.0, 1.0],
+        "z": [-100, -20, 0.0, 100],
+    }
+    for name, values in margins.items():
+        lines = [{"id": f"p{i}", "margins": [m, m]} for i, m in enumerate(values)]
+        data_file(lines, f"judges/{name}.jsonl")
+    result = calibrate(judges=["judges"], data=some_labelled(4, labelled))
+    verdicts = [record["verdicts"]["panel"] for record in result.records.values()]
+    assert (result.status, [v["winner"] for v in verdicts]) == (0, ["A", "A", "tie", "A"])
+    assert not any("probability" in verdict for verdict in verdicts)
+    assert not (result.folder / "panel.json").exists()
+    found = result.results["panel"]["disagreement"]
+    assert (found["pairs"], found["agreement"]["x"]) == (2, {"y": 0.75, "z": 0.5})
+    assert {"id": "p0", "for_a": ["x", "y"], "for_b": ["z"]} in found["most_split"]
+    assert "They disagree on 2 of 4 pairs." in result.out
+
+
+def test_a_labels_file_serves_as_the_datas_labels_do(calibrate):
+    in_data = calibrate().results
+    assert "label 20 more pairs drawn at random" in calibrate(data=some_labelled(labelled=0)).out
+    data_file([{**row, "how": "random"} for row in rows(30)], "labels.jsonl")
+    assert calibrate("labels=labels.jsonl", data=some_labelled(labelled=0)).results == in_data
+
+
 def test_an_unreadable_order_is_no_verdict(calibrate):
     lines = verdicts("one")
     lines[0]["margins"], lines[1]["margins"] = [1, None], [None, None]
@@ -152,12 +202,11 @@ def test_judges_that_saw_different_pairs(calibrate):
 @pytest.mark.parametrize(
     ("arguments", "options", "message"),
     [
-        ([], {"data": some_labelled(labelled=19)}, "Too few labels: 19"),
         ([], {"data": [{**row, "id": f"x{row['id']}"} for row in rows(60)]}, "none of the ids"),
         ([], {"judges": []}, "needs calibrate.judges"),
         ([], {"judges": ["one.jsonl", "one.jsonl"]}, "two arms would be named 'one'"),
         ([], {"judges": ["none.jsonl"]}, "Can't read none.jsonl"),
-        ([], {"judges": ["."]}, "not a run that has ended"),
+        ([], {"judges": ["."]}, "pairs.jsonl, line 1: a judge's row needs margins"),
         ([], {"judges": ["pairs.jsonl"]}, "line 1: a judge's row needs margins"),
         (["calibrate.panel=pairs.jsonl"], {}, "is not a saved panel"),
         (["calibrate.max_labels=5"], {}, "calibrate.max_labels"),

@@ -7,7 +7,8 @@ from statistics import fmean
 
 import numpy as np
 
-from dualjudge.analysis.calibration.panel import spreads
+from dualjudge.analysis.calibration.disagreement import Disagreement, disagreement_of
+from dualjudge.analysis.calibration.panel import signs, spreads
 from dualjudge.analysis.calibration.panel_fit import PANEL, PanelFit
 from dualjudge.analysis.calibration.win_rate import WinRate
 from dualjudge.analysis.intervals import Floats, Interval, Rate, rate_by_question
@@ -15,7 +16,7 @@ from dualjudge.analysis.metrics import Summary, summary_from
 from dualjudge.analysis.paired import Difference, accuracy_difference, paired_accuracy
 from dualjudge.analysis.record_summary import RecordSummary
 from dualjudge.judging import Orders, Record
-from dualjudge.judging.records import SIGNS, TIE_WIDTH
+from dualjudge.judging.records import SIGNS
 
 _COVERAGES = [tenth / 10 for tenth in range(1, 11)]
 
@@ -59,6 +60,9 @@ class Calibration:
     against_best_judge: Difference | None
     baselines: Mapping[str, Baseline]
     coverage: Sequence[Coverage]
+    by_vote: bool = False
+    """True where the labels were too few to fit the panel, so that each judge has one vote."""
+    disagreement: Disagreement | None = None
 
 
 def calibration_of(
@@ -74,9 +78,10 @@ def calibration_of(
     # Ranked by the interval's lower limit, so that a judge gains nothing by failing most pairs.
     floors = {name: bounds[0] for name in names if (bounds := summary.arms[name].interval)}
     best = max(floors, key=floors.__getitem__, default=None)
+    fitted = [] if fit.by_vote else tested  # A vote has no probabilities, and is a baseline itself.
     squared_errors = [
         (fit.probabilities[place] - (label == "A")) ** 2
-        for place in tested
+        for place in fitted
         if (label := summaries[place].label) != "tie"
     ]
     calibration = Calibration(
@@ -85,8 +90,10 @@ def calibration_of(
         brier=fmean(squared_errors) if squared_errors else None,
         best_judge=best,
         against_best_judge=accuracy_difference(summaries, PANEL, best) if best else None,
-        baselines=_baselines(fit, summaries, tested) if len(names) > 1 and tested else {},
-        coverage=_coverage(fit, summaries, tested),
+        baselines=_baselines(fit, summaries, fitted) if len(names) > 1 and fitted else {},
+        coverage=_coverage(fit, summaries, fitted),
+        by_vote=fit.by_vote,
+        disagreement=disagreement_of(fit),
     )
     return summary, calibration, fit.win_rate()
 
@@ -118,7 +125,7 @@ def _baselines(
     for name, margins in _combinations(fit, tested, truth).items():
         outcomes = [
             (record.question, record.is_right(PANEL), right)
-            for record, right in zip(scored, (_signs(margins) == truth).tolist(), strict=True)
+            for record, right in zip(scored, (signs(margins) == truth).tolist(), strict=True)
         ]
         rate = rate_by_question((question, right) for question, _, right in outcomes)
         if rate and (panel_lead := paired_accuracy([*outcomes, *failed])):
@@ -128,7 +135,7 @@ def _baselines(
 
 def _combinations(fit: PanelFit, rows: list[int], truth: Floats) -> dict[str, Floats]:
     """Each baseline's margins on the pairs at `rows`, whose labels are `truth`."""
-    names, votes = [judge.name for judge in fit.judges], _signs(fit.margins)[rows]
+    names, votes = [judge.name for judge in fit.judges], signs(fit.margins)[rows]
     combinations = {
         "the average": (fit.margins / spreads(fit.margins)).sum(axis=1)[rows],
         "the majority": votes.sum(axis=1),
@@ -142,7 +149,3 @@ def _combinations(fit: PanelFit, rows: list[int], truth: Floats) -> dict[str, Fl
             if other != leader
         }
     return combinations
-
-
-def _signs(margins: Floats) -> Floats:
-    return np.where(abs(margins) <= TIE_WIDTH, 0.0, np.sign(margins))

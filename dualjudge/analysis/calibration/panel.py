@@ -11,6 +11,7 @@ from scipy.special import expit
 from dualjudge.analysis.calibration.panelists import Panelist
 from dualjudge.analysis.intervals import Floats
 from dualjudge.errors import InputError
+from dualjudge.judging.records import TIE_WIDTH
 
 # The variance of the normal prior on each weight. Before any label is seen, a judge's typical
 # margin is expected to move the log-odds by about 0.5.
@@ -74,6 +75,17 @@ def spreads(margins: Floats) -> Floats:
     """Each judge's root mean square margin. Dividing by it puts all judges on one scale."""
     spread = np.sqrt(np.mean(margins**2, axis=0))
     return np.where(spread > 0, spread, 1.0)
+
+
+def signs(margins: Floats) -> Floats:
+    """Each margin as a vote: 1 for A, -1 for B and 0 for a tie."""
+    return np.where(abs(margins) <= TIE_WIDTH, 0.0, np.sign(margins))
+
+
+def vote_margins(margins: Floats) -> Floats:
+    """For each pair, the judges' majority as a margin. Their scaled margins only break a tie."""
+    tie_break = np.tanh(np.mean(margins / spreads(margins), axis=1)) / 2  # Under one vote.
+    return np.asarray((signs(margins).sum(axis=1) + tie_break) / (margins.shape[1] + 0.5))
 
 
 def fit_weights(toward_label: Floats) -> Floats:

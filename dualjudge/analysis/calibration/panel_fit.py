@@ -12,6 +12,7 @@ from dualjudge.analysis.calibration.panel import (
     fit_weights,
     odds_to_probability,
     spreads,
+    vote_margins,
 )
 from dualjudge.analysis.calibration.panelists import Panelist
 from dualjudge.analysis.calibration.win_rate import WinRate, corrected_win_rate
@@ -24,10 +25,8 @@ from dualjudge.analysis.record_summary import (
 )
 from dualjudge.choices import MIN_LABELS
 from dualjudge.data import Pair, Winner, shuffled
-from dualjudge.errors import InputError
 from dualjudge.judging import Order, Record, Side, Verdict
 from dualjudge.judging.records import SIDES
-from dualjudge.text import counted
 
 PANEL = "panel"
 _FOLDS = 10
@@ -51,6 +50,8 @@ class PanelFit:
     """Labels on pairs that the panel was unsure of. Not being random, they only serve the fit."""
     set_aside: int = 0
     """How many labels were dropped because a saved panel had been fitted on them."""
+    by_vote: bool = False
+    """True where the labels were too few for a fit. `probabilities` then only rank the pairs."""
 
     def win_rate(self) -> WinRate | None:
         if len(self.labels) < MIN_LABELS:
@@ -64,7 +65,7 @@ class PanelFit:
 
     def most_doubtful(self, count: int) -> list[Pair]:
         """The unlabelled pairs whose probability is nearest a half."""
-        known = {*self.picked, *(pair.id for pair in self.pairs if pair.label)}
+        known = {*self.picked, *(pair.id for pair in self.pairs if pair.label or pair.correction)}
         fitted_on = set(self.panel.fitted_on)
         ranked = (self.pairs[i] for i in np.argsort(abs(self.probabilities - 0.5), kind="stable"))
         return [p for p in ranked if p.id not in known and p.text_hash not in fitted_on][:count]
@@ -76,7 +77,7 @@ class PanelFit:
             self._arm_margins(), self.probabilities, strict=True
         ):
             verdicts = {arm: Verdict.of(margin) for arm, margin in margins.items()}
-            if verdicts:
+            if verdicts and not self.by_vote:
                 verdicts[PANEL] = replace(verdicts[PANEL], probability=float(probability))
             record = Record(
                 id=pair.id,
@@ -111,6 +112,7 @@ class PanelFit:
                 doubt=None,
                 question=pair.question_hash,
                 identical=has_identical_responses(pair),
+                correction=pair.correction,
             )
             for pair, margins, by_order in self._arm_margins()
         ]
@@ -141,7 +143,10 @@ def fit_panel(
     picked: Mapping[str, Winner] | None = None,
     panel: Panel | None = None,
 ) -> PanelFit:
-    """Fit a panel to `max_labels` of the labels and those `picked`, or apply a saved `panel`."""
+    """Fit a panel to `max_labels` of the labels and those `picked`, or apply a saved `panel`.
+
+    With too few labels for a fit, the judges vote.
+    """
     margins = np.array(
         [[judge.opinions[pair.id].margin_or_zero for judge in judges] for pair in pairs]
     )
@@ -152,12 +157,19 @@ def fit_panel(
     labels = {id_: given[id_] for id_ in shuffled(given, seed)[:max_labels]}
     ids = {pair.id for pair in pairs}
     picked = {id_: w for id_, w in (picked or {}).items() if id_ in ids and id_ not in given}
+    to_fit = {**picked, **labels}
+    by_vote = not panel and sum(label != "tie" for label in to_fit.values()) < MIN_LABELS
     if panel:
         panel = panel.matched_to(judges)
         probabilities = panel.probabilities(margins)
+    elif by_vote:
+        equal = tuple(Member(judge.name, judge.key, 1.0, 1.0) for judge in judges)
+        panel, probabilities = Panel(judges=equal, fitted_on=()), (1 + vote_margins(margins)) / 2
     else:
-        panel, probabilities = _cross_fit(pairs, judges, margins, {**picked, **labels}, seed)
-    return PanelFit(pairs, judges, panel, margins, probabilities, labels, picked, set_aside)
+        panel, probabilities = _cross_fit(pairs, judges, margins, to_fit, seed)
+    return PanelFit(
+        pairs, judges, panel, margins, probabilities, labels, picked, set_aside, by_vote
+    )
 
 
 def _cross_fit(
@@ -172,12 +184,6 @@ def _cross_fit(
     A pair whose question has a label gets its probability from a fit to the other folds.
     """
     decided = shuffled((id_ for id_, label in labels.items() if label != "tie"), seed)
-    if len(decided) < MIN_LABELS:
-        raise InputError(
-            f"Too few labels: {len(decided):,} of the judges' {counted(len(pairs), 'pair')} have a "
-            f"usable label of A or B, and a panel needs {MIN_LABELS}. Label more pairs in the "
-            "data, chosen at random, or apply a saved panel with calibrate.panel."
-        )
     place = {pair.id: index for index, pair in enumerate(pairs)}
     rows = np.array([place[id_] for id_ in decided])
     spread = spreads(margins)
