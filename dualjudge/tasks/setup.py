@@ -1,18 +1,19 @@
 """What any task can build from the config: the settings, the judge, the data and the run's plan."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 from omegaconf import DictConfig
 
-from dualjudge.data import Item, Pair, Response, Source
+from dualjudge.data import Item, Pair, Response, Sample, Source
 from dualjudge.errors import InputError
 from dualjudge.llm import Provider, Reply, Request
 from dualjudge.runs import Dataset, RunFolder, Tracker
 from dualjudge.runs.plan import RunPlan
-from dualjudge.tasks.command import unused_settings
+from dualjudge.systems import Question, RecordedFile, System, join, read_systems
+from dualjudge.tasks.command import typed_command, unused_settings
 from dualjudge.tasks.settings import Settings, build, resolved
 
 T = TypeVar("T")
@@ -44,6 +45,7 @@ class Setup:
         self.settings = Settings.of(self.config)
         self.warnings: list[str] = []
         """A task adds its own here. They are shown before any call."""
+        self._how_read = ""
         for task, key in self.settings.implied_tasks().items():
             if task not in self.reads:
                 raise InputError(f"{key} goes with task={task}. Add that too.")
@@ -74,6 +76,25 @@ class Setup:
     def responses(self) -> Dataset[Response]:
         return self.dataset(self.source.responses(self.settings.output_dir), "responses")
 
+    @cached_property
+    def systems(self) -> dict[str, System]:
+        """Those of `compare.systems`, by name and in order."""
+        return read_systems(self.settings.compare.systems or (), self.provider)
+
+    @cached_property
+    def questions(self) -> Dataset[Question]:
+        """The systems' questions, each with the answers that files and columns hold."""
+        source, systems = self.source, self.systems
+        in_files = type(source) is Sample and any(
+            isinstance(system, RecordedFile) for system in systems.values()
+        )
+        rows = None if in_files else source.rows()
+        joined = join(systems, rows, source.columns, source.encoding, self.settings.output_dir)
+        self.warnings += joined.warnings
+        self._how_read = joined.how_read
+        questions = self.dataset(joined.questions, "questions")
+        return replace(questions, name="") if in_files else questions
+
     def dataset(self, items: Sequence[Item], kind: str) -> Dataset[Item]:
         """Items that were read from the source, with their sample. Having none is an error."""
         source, data = self.source, self.config["data"]
@@ -101,6 +122,7 @@ class Setup:
             tracker=self.build("tracking", Tracker),
             cache=settings.cache_path,
             max_cost=settings.max_cost,
-            how_read=self.source.how_read,
+            typed_command=typed_command(),
+            how_read=self._how_read or self.source.how_read,
             warnings=[*unused_settings(settings, self.task, read), *dict.fromkeys(self.warnings)],
         )

@@ -1,0 +1,153 @@
+"""Which systems there are: a list of files, or a YAML file that names and describes each."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from dualjudge.arguments import UserPath, is_secret
+from dualjudge.errors import InputError, explain
+from dualjudge.llm import Local, Provider, provider_named
+from dualjudge.llm.hosted import service_named
+from dualjudge.systems.function import Function
+from dualjudge.systems.generators import Generator
+from dualjudge.systems.recorded import Column, RecordedFile
+from dualjudge.text import name_key
+from dualjudge.yaml_file import load_yaml
+
+System = RecordedFile | Column | Generator
+
+MAX_SYSTEMS = 200
+_LONGEST_NAME = 80
+_EMBEDDED_ANSWER_TOKENS = 256
+# A model on the judge's own service is reached as the judge is. It is prompted as the user says.
+_CONNECTION = (*("base_url", "api_key", "api_key_env", "api_version", "extra_headers_env"), *("concurrency", "timeout", "batch_api", "batch_wait", "batch_cancel"))
+_EXAMPLE = 'Write one line for each system, as in old: {file: old.jsonl} or new: {model: "openai"}.'
+
+
+class _FileKeys(BaseModel, extra="forbid", coerce_numbers_to_str=True):
+    file: UserPath
+    column: str | None = None
+
+
+class _ColumnKeys(BaseModel, extra="forbid", coerce_numbers_to_str=True):
+    column: str
+
+
+class _ModelKeys(BaseModel, extra="allow", coerce_numbers_to_str=True):
+    """The other keys are the provider's."""
+
+    model: str
+    prompt: str = "{question}"
+    system_prompt: str | None = None
+
+
+class _CallKeys(BaseModel, extra="forbid", coerce_numbers_to_str=True):
+    call: Any
+    prompt: str = "{question}"
+    version: str | None = None
+    concurrency: Annotated[int, Field(ge=1)] = 1
+    timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 300.0
+
+
+def read_systems(paths: Sequence[Path], judge: Provider | None = None) -> dict[str, System]:
+    """The systems of `compare.systems`, by name and in order."""
+    named: list[tuple[str, System]] = []
+    stems = Counter(name_key(path.stem) for path in paths)
+    for path in paths:
+        if path.suffix.lower() in (".yaml", ".yml"):
+            named += _defined_in(path, judge)
+        else:  # Some tools give every system a folder, and the same file name in it.
+            name = path.stem if stems[name_key(path.stem)] == 1 else path.resolve().parent.name
+            named.append((name, RecordedFile(path)))
+    check_names([name for name, _ in named])
+    return dict(named)
+
+
+def check_names(names: Sequence[str]) -> None:
+    if len(names) > MAX_SYSTEMS:
+        raise InputError(f"{len(names):,} systems are over the limit of {MAX_SYSTEMS}.")
+    for name in names:
+        if not (name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME):
+            raise InputError(
+                f"{name!r:.100} can't name a system. Use 1 to {_LONGEST_NAME} letters."
+            )
+    counts = Counter(map(name_key, names))
+    if repeated := [name for name in names if counts[name_key(name)] > 1]:
+        raise InputError(
+            f"Two systems would be named {repeated[0]!r}. Rename a file, or name the systems in a "
+            "YAML file."
+        )
+
+
+def system_of(keys: object, folder: Path = Path(), judge: Provider | None = None) -> System:
+    """One system from its keys. Paths are relative to `folder`."""
+    kinds = [
+        kind for kind in ("file", "model", "call") if isinstance(keys, Mapping) and kind in keys
+    ]
+    if not isinstance(keys, Mapping) or len(kinds) > 1 or not (kinds or "column" in keys):
+        raise InputError(f"it needs one of file, column, model and call. {_EXAMPLE}")
+    try:
+        if "file" in keys:
+            file = _FileKeys.model_validate(keys)
+            return RecordedFile(folder / file.file, file.column)
+        if "model" in keys:
+            model = _ModelKeys.model_validate(keys)
+            provider = _provider(model.model, model.model_extra or {}, judge)
+            return Generator(provider, model.prompt, model.system_prompt)
+        if "call" in keys:
+            call = _CallKeys.model_validate(keys)
+            if not (isinstance(call.call, str) or callable(call.call)):
+                raise InputError("call names a function, as in my_app:answer.")
+            function = Function(call.call, folder, call.version, call.concurrency, call.timeout)
+            return Generator(function, call.prompt)
+        return Column(_ColumnKeys.model_validate(keys).column)
+    except ValidationError as error:
+        raise InputError(f"{explain(error)}.") from None
+
+
+def _defined_in(path: Path, judge: Provider | None) -> list[tuple[str, System]]:
+    definitions = load_yaml(path, "file of systems", "system")
+    if not (isinstance(definitions, dict) and definitions):
+        raise InputError(f"{path} names no systems. {_EXAMPLE}")
+    named = []
+    for name, keys in definitions.items():
+        try:
+            named.append((str(name), system_of(keys, path.parent, judge)))
+        except InputError as error:
+            raise InputError(f"{path}, the system {name}: {error}") from None
+    return named
+
+
+def _provider(model: str, settings: Mapping[str, Any], judge: Provider | None) -> Provider:
+    if secrets := [key for key in settings if is_secret(key)]:
+        raise InputError(f"put {secrets[0]} in a variable, and give api_key_env its name.")
+    if "extra_body" in settings:
+        settings = {**settings, "extra_body": _typed(settings["extra_body"])}
+    kind = model.partition(":")[0].strip().lower()
+    if kind == "local":
+        settings = {"max_tokens": _EMBEDDED_ANSWER_TOKENS, **settings}
+        if str(settings.pop("temperature", 0)) not in ("0", "0.0"):
+            raise InputError("the embedded model has only temperature 0.")
+        if isinstance(judge, Local):
+            settings = {"device": judge.device, "dtype": judge.dtype, **settings}
+    elif type(judge) is service_named(kind) and "base_url" not in settings:
+        like_judge = vars(provider_named(model, like=judge))
+        settings = {**{name: like_judge.get(name) for name in _CONNECTION}, **settings}
+    return provider_named(model, **settings)
+
+
+def _typed(value: object) -> object:
+    """The YAML loader keeps every value as text, and a service wants numbers and booleans."""
+    if isinstance(value, dict):
+        return {key: _typed(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return list(map(_typed, value))
+    if isinstance(value, str):
+        with suppress(ValueError):
+            return json.loads(value)
+    return value

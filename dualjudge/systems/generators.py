@@ -1,0 +1,86 @@
+"""Systems that answer during the run: a model with a prompt, or the user's own function."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from dualjudge.data import is_null
+from dualjudge.data.shapes.cells import json_text, text
+from dualjudge.errors import InputError
+from dualjudge.llm import Provider, Reply, Request
+from dualjudge.systems.questions import Answer, Question
+from dualjudge.text import name_key, well_formed
+
+_PLACEHOLDER = re.compile(r"\{([^\W\d]\w*(?:[ -]\w+)*)\}")
+
+
+@dataclass(frozen=True)
+class Generator:
+    """In both prompts, `{question}` is the question and `{name}` that column of its row."""
+
+    provider: Provider
+    prompt: str = "{question}"
+    system_prompt: str | None = None
+
+    def identity(self) -> Mapping[str, object]:
+        prompts = {"prompt": self.prompt, "system_prompt": self.system_prompt}
+        return {**self.provider.identity(), **prompts}
+
+    def check(self, questions: Iterable[Question]) -> None:
+        """Raises InputError unless every question can be asked."""
+        if not _PLACEHOLDER.search(f"{self.prompt}\n{self.system_prompt}"):
+            raise InputError("its prompt has no {question}, so it would never see one.")
+        for question in questions:
+            self.request(question)
+
+    def request(self, question: Question, attempt: int = 0) -> Request:
+        system = self.system_prompt and _filled(self.system_prompt, question)
+        return Request(_filled(self.prompt, question), attempt=attempt, system=system)
+
+
+def answer_of(reply: Reply) -> Answer:
+    response, error = _without_thinking(well_formed(reply.text)), None
+    if reply.refusal:
+        error = f"the service refused: {reply.refusal}"
+    elif not response.strip():
+        error = "it was cut off before any answer" if reply.cut_off else "the answer is empty"
+    return Answer(
+        response="" if error else response,
+        status="failed" if error else "ok",
+        error=error,
+        cut_off=reply.cut_off,
+        cost=reply.cost,
+        seconds=reply.seconds,
+    )
+
+
+def _without_thinking(reply: str) -> str:
+    """Some servers send a model's reasoning in front of its answer. It is no part of the answer."""
+    if not reply.lstrip().startswith("<think>"):
+        return reply
+    return reply.partition("</think>")[2].lstrip()
+
+
+def _filled(template: str, question: Question) -> str:
+    """One pass, so that braces in the user's data stay text."""
+
+    def value(found: re.Match[str]) -> str:
+        wanted = name_key(found[1])
+        if wanted == "question":
+            return question.text
+        column = next((name for name in question.row if name_key(name) == wanted), None)
+        if column is None:
+            raise InputError(
+                f"its prompt names {found[0]}, and the question {question.id!r} has no such "
+                f"column, only {', '.join(map(repr, question.row)):.200}. For plain braces, put a "
+                "space after the first."
+            )
+        cell = question.row[column]
+        if is_null(cell):
+            return ""
+        try:
+            return json_text(cell) if isinstance(cell, list | dict) else text(cell)
+        except InputError as error:
+            raise InputError(f"for {question.id!r}, the column {column!r} {error}") from None
+
+    return _PLACEHOLDER.sub(value, template)

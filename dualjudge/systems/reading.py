@@ -1,0 +1,190 @@
+"""Reading a row of a file of questions, or of one system's answers."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import cast
+
+from dualjudge.data import Row
+from dualjudge.data.readers.rows import is_blank
+from dualjudge.data.shapes import conversations
+from dualjudge.data.shapes.cells import is_null, number, optional_text, read_cell, text
+from dualjudge.data.shapes.columns import (
+    CONVERSATION,
+    PAIR_COLUMNS,
+    RESPONSE_COLUMNS,
+    ColumnFinder,
+    Columns,
+    Spellings,
+    first_named,
+)
+from dualjudge.data.shapes.fields import Fields, Layout, Options
+from dualjudge.data.shapes.messages import ASSISTANT, SYSTEM, Turn, turns
+from dualjudge.data.shapes.question import question
+from dualjudge.data.shapes.reading import is_total
+from dualjudge.errors import InputError
+from dualjudge.systems.questions import MISSING, Answer, Question
+from dualjudge.systems.tool_formats import FOLLOW_UPS, LATER_ANSWERS, with_plain_columns
+from dualjudge.text import clipped
+
+_COLUMNS: Spellings = {
+    "question": [("originalprompt", "prompt", "input", "instruction", "query"), CONVERSATION],
+    "response": RESPONSE_COLUMNS["response"],
+    "id": [("questionid",), ("customid",), ("uid",)],
+    "category": [("source",), ("dataset",)],
+    "reference": PAIR_COLUMNS["reference"],
+}
+_CUT_OFF = ("length", "max_tokens", "max_output_tokens")
+_NO_ERROR = ("", "false", "0", "none", "null", "nan")
+
+
+@dataclass(frozen=True)
+class Entry(Question):
+    """One row. Its `id` or its `text` is empty where the file has no such column."""
+
+    place: str = ""
+    key: str = ""
+    """The question for matching: without a system prompt, and with white space evened out."""
+    bare_text: str = ""
+    """The question without a system prompt."""
+    answer: Answer = MISSING
+    follow_ups: Sequence[str] = ()
+    later_answers: Sequence[str] = ()
+
+
+@dataclass
+class EntryReader:
+    """Reads the rows of several files. `data.columns` applies to each file that has the column."""
+
+    columns: Columns
+    used: set[str] = field(default_factory=set)
+    """The columns that some row was read from."""
+    seen: dict[str, None] = field(default_factory=dict)
+    notes: dict[str, None] = field(default_factory=dict)
+
+    def questions(self, rows: Iterable[Row]) -> Iterator[Entry]:
+        return self._entries(rows, {**self.columns, "response": "none"})
+
+    def answers(self, rows: Iterable[Row], column: str | None) -> Iterator[Entry]:
+        return self._entries(rows, {**self.columns, "response": column} if column else self.columns)
+
+    def _entries(self, rows: Iterable[Row], columns: Columns) -> Iterator[Entry]:
+        layout = lru_cache(maxsize=64)(lambda names: self._layout(columns, names))
+        for row in rows:
+            if all(map(is_blank, row.values.values())):
+                continue
+            if row.note:
+                self.notes[row.note] = None
+            try:
+                if is_total(row):
+                    raise InputError("this row is a total, and not data. Remove it.")
+                row = replace(row, values=with_plain_columns(row.values))
+                finder, found = layout(tuple(row.values))
+                fields = Fields(row, found, Options(finder))
+                yield _entry(fields)
+                self.used.update(fields.used)
+            except InputError as error:
+                raise InputError(f"{row.place}: {error}") from None
+
+    def _layout(self, columns: Columns, names: Sequence[str]) -> tuple[ColumnFinder, Layout]:
+        self.seen |= {n: None for n in names if n not in (FOLLOW_UPS, LATER_ANSWERS)}
+        wanted = ColumnFinder(columns, _COLUMNS)
+        # An answer's column that the system itself names must exist. Others may be another file's.
+        own = columns.get("response") != self.columns.get("response")
+        here = {
+            role: name
+            for role, name in wanted.named.items()
+            if wanted.find(role, names) or (own and role == "response")
+        }
+        if "id" not in here and (of_question := first_named(names, "questionid", "customid")):
+            here["id"] = of_question  # Beside these, `id` is the answer's own.
+        finder = ColumnFinder(here | dict.fromkeys(wanted.disabled, "none"), _COLUMNS)
+        layout = {role: name for role in _COLUMNS if (name := finder.find(role, names))}
+        if "response" not in {*layout, *finder.disabled} and not first_named(names, "error"):
+            raise finder.missing("response", names)
+        if "question" not in layout and ("id" not in layout or "response" in finder.disabled):
+            raise finder.missing("question", names)
+        if "response" in layout and layout.get("question") == layout["response"]:
+            del layout["question"]  # One column holds the whole conversation.
+        return finder, {**layout, **finder.find_extras(names, layout)}
+
+
+def _entry(fields: Fields) -> Entry:
+    asked, answer, values = fields.asked("question"), MISSING, fields.row.values
+    has_answers = "response" not in fields.options.finder.disabled
+    if not _is_empty(fields.value("response")):
+        said = fields.said("response", ASSISTANT)
+        if said[-1].is_assistant:
+            asked, response, _ = conversations.split(asked, said, said)
+            answer = Answer(response=response) if response.strip() else MISSING
+        else:
+            asked = said
+    while len(asked) > 1 and asked[-1].is_assistant:  # A logged conversation, used as a question.
+        asked = asked[:-1]
+    whole, bare = question(fields, asked), _without_system_prompt(fields, asked)
+    if not (bare.strip() or fields.id):
+        raise InputError("this row has no question and no id, so it can't be joined.")
+    return Entry(
+        whole if bare.strip() else "",
+        fields.id,
+        fields.category,
+        fields.optional("reference", optional_text) or None,
+        {name: cell for name, cell in values.items() if name != fields.layout.get("response")},
+        place=fields.row.place,
+        key=" ".join(bare.split()),
+        bare_text=bare,
+        answer=_with_outcome(answer, fields) if has_answers else MISSING,
+        follow_ups=_texts(fields.row, FOLLOW_UPS),
+        later_answers=_texts(fields.row, LATER_ANSWERS),
+    )
+
+
+def answer_in(entry: Entry, column: str) -> Answer:
+    """The answer in one of the row's own columns."""
+    if _is_empty(entry.row.get(column)):
+        return MISSING
+    try:
+        said = read_cell(Row(entry.row, entry.place), column, lambda v: turns(v, ASSISTANT))
+        return Answer(response=conversations.split([], said, said)[1])
+    except InputError as error:
+        raise InputError(f"{entry.place}: {error}") from None
+
+
+def _without_system_prompt(fields: Fields, asked: list[Turn]) -> str:
+    layout = dict(fields.layout)
+    layout.pop("system", None)
+    others = [turn for turn in asked if turn.speaker != SYSTEM]
+    return question(replace(fields, layout=layout), others)
+
+
+def _with_outcome(answer: Answer, fields: Fields) -> Answer:
+    """Adds what the row says about how the call went."""
+
+    def cell(*spellings: str) -> object:
+        column = fields.column(*spellings)
+        return fields.read_optional("response", column, lambda value: value) if column else None
+
+    error, seconds = cell("error"), number(cell("seconds", "latency", "latencys", "latencyseconds"))
+    if seconds is None and (milliseconds := number(cell("latencyms"))) is not None:
+        seconds = milliseconds / 1000
+    answer = replace(
+        answer,
+        cut_off=str(cell("finishreason", "stopreason")).lower() in _CUT_OFF
+        or str(cell("cutoff")).lower() == "true",
+        cost=number(cell("cost")),
+        seconds=seconds,
+    )
+    if not error or str(error).strip().lower() in _NO_ERROR:
+        return answer
+    cause = error.get("message", error) if isinstance(error, Mapping) else error
+    return replace(answer, response="", status="failed", error=clipped(str(cause), 500))
+
+
+def _texts(row: Row, column: str) -> list[str]:
+    if not isinstance(row.values.get(column), list):
+        return []
+    return read_cell(row, column, lambda cells: list(map(text, cast(list[object], cells))))
+
+
+def _is_empty(value: object) -> bool:
+    return is_null(value) or is_blank(value)

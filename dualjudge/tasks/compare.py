@@ -1,0 +1,50 @@
+"""`task=compare`: whether each system is better or worse than the baseline, and why."""
+
+from collections.abc import Mapping
+
+from dualjudge.data import Pair
+from dualjudge.errors import InputError
+from dualjudge.jobs.answers import Answers
+from dualjudge.jobs.compare import CompareJob, ComparisonPlan
+from dualjudge.jobs.pair_report import ReportSettings
+from dualjudge.runs import Dataset
+from dualjudge.tasks.judge import JudgeTask
+from dualjudge.tasks.setup import Setup
+
+
+class CompareTask(JudgeTask):
+    name = "compare"
+
+    def needed_to_report(self, identity: Mapping[str, object]) -> dict[str, object]:
+        """A merge may run where the systems' services have other addresses, or none."""
+        return super().needed_to_report({k: v for k, v in identity.items() if k != "systems"})
+
+    def job(self, setup: Setup) -> CompareJob:
+        return CompareJob.of(super().job(setup), self._plan)
+
+    def pairs(self, setup: Setup) -> Dataset[Pair]:
+        settings, compare = setup.settings, setup.settings.compare
+        if compare.stop == "decided" and setup.source.shard:
+            raise InputError(
+                "compare.stop=decided takes all the questions in one order. Leave out data.shard."
+            )
+        answers = Answers(setup.systems)
+        baseline = answers.baseline(compare.baseline)  # Before the files, which take longer.
+        self._plan = ComparisonPlan(
+            answers,
+            setup.questions,
+            baseline,
+            every_pair=compare.pairs == "all",
+            stops_early=compare.stop == "decided",
+            seed=settings.seed,
+            random_sides=settings.orders == "one",
+        )
+        return self._plan.pairs()
+
+    def reporting(self, setup: Setup, pairs: Dataset[Pair]) -> ReportSettings:
+        settings = setup.settings
+        reporting = ReportSettings.read(
+            settings.labels, self._plan.baseline, settings.compare.gate, settings.seed
+        )
+        reporting.check(pairs.all)
+        return reporting
