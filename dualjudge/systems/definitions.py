@@ -13,6 +13,7 @@ from dualjudge.arguments import UserPath, is_secret
 from dualjudge.errors import InputError, explain
 from dualjudge.llm import Local, Provider, provider_named
 from dualjudge.llm.hosted import service_named
+from dualjudge.llm.no_provider import NoProvider
 from dualjudge.systems.function import Function
 from dualjudge.systems.generators import Generator
 from dualjudge.systems.recorded import Column, RecordedFile
@@ -55,7 +56,10 @@ class _CallKeys(BaseModel, extra="forbid", coerce_numbers_to_str=True):
 
 
 def read_systems(paths: Sequence[Path], judge: Provider | None = None) -> dict[str, System]:
-    """The systems of `compare.systems`, by name and in order."""
+    """The systems of `compare.systems`, by name and in order.
+
+    Where `judge` is a `NoProvider`, so is each system's, and no function is imported.
+    """
     named: list[tuple[str, System]] = []
     stems = Counter(name_key(path.stem) for path in paths)
     for path in paths:
@@ -103,6 +107,8 @@ def system_of(keys: object, folder: Path = Path(), judge: Provider | None = None
             call = _CallKeys.model_validate(keys)
             if not (isinstance(call.call, str) or callable(call.call)):
                 raise InputError("call names a function, as in my_app:answer.")
+            if isinstance(judge, NoProvider):
+                return Generator(NoProvider(str(call.call)), call.prompt)
             function = Function(call.call, folder, call.version, call.concurrency, call.timeout)
             return Generator(function, call.prompt)
         return Column(_ColumnKeys.model_validate(keys).column)
@@ -128,6 +134,8 @@ def _provider(model: str, settings: Mapping[str, Any], judge: Provider | None) -
         raise InputError(f"put {secrets[0]} in a variable, and give api_key_env its name.")
     if "extra_body" in settings:
         settings = {**settings, "extra_body": _typed(settings["extra_body"])}
+    if isinstance(judge, NoProvider):
+        return NoProvider(model)
     kind = model.partition(":")[0].strip().lower()
     if kind == "local":
         settings = {"max_tokens": _EMBEDDED_ANSWER_TOKENS, **settings}

@@ -9,7 +9,8 @@ from omegaconf import DictConfig
 
 from dualjudge.data import Item, Pair, Response, Sample, Source
 from dualjudge.errors import InputError
-from dualjudge.llm import Provider, Reply, Request
+from dualjudge.llm import Provider
+from dualjudge.llm.no_provider import NoProvider
 from dualjudge.runs import Dataset, RunFolder, Tracker
 from dualjudge.runs.plan import RunPlan
 from dualjudge.systems import Question, RecordedFile, System, join, read_systems
@@ -19,15 +20,6 @@ from dualjudge.tasks.settings import Settings, build, resolved
 T = TypeVar("T")
 
 _READ_BY_EVERY_TASK = ("task", "data", "tracking", "project", "output_dir", "seed")
-
-
-class _NoProvider(Provider):
-    """Takes the judge's place while shards are merged, which needs no key and makes no call."""
-
-    model = "none"
-
-    async def complete(self, request: Request) -> Reply:
-        raise RuntimeError("Merging shards makes no call.")
 
 
 @dataclass
@@ -60,7 +52,7 @@ class Setup:
 
     @cached_property
     def provider(self) -> Provider:
-        return _NoProvider() if self.purpose == "merge" else self.build("provider", Provider)
+        return NoProvider() if self.purpose == "merge" else self.build("provider", Provider)
 
     @cached_property
     def source(self) -> Source:
