@@ -52,7 +52,10 @@ NAMES = {
         "connection_fault": "connection_error",
         "diagnose": "classify",
     },
-    "dualjudge.llm.hosted.litellm_client": {"Listing": "dualjudge.llm.hosted.model_list.ModelInfo", "listing": "dualjudge.llm.hosted.model_list.model_info"},
+    "dualjudge.llm.hosted.litellm_client": {
+        "Listing": "dualjudge.llm.hosted.model_list.ModelInfo",
+        "listing": "dualjudge.llm.hosted.model_list.model_info",
+    },
     "dualjudge.llm.hosted.responses": {"Rejection": "ErrorResponse"},
     "dualjudge.llm.middleware.budget": {"dearest_price": "highest_price"},
     "dualjudge.llm.middleware.cache_stores": {"Database": "SqliteStore", "Files": "FileStore"},

@@ -26,7 +26,10 @@ MAX_SYSTEMS = 200
 _LONGEST_NAME = 80
 _EMBEDDED_ANSWER_TOKENS = 256
 # A model on the judge's own service is reached as the judge is. It is prompted as the user says.
-_CONNECTION = (*("base_url", "api_key", "api_key_env", "api_version", "extra_headers_env"), *("concurrency", "timeout", "batch_api", "batch_wait", "batch_cancel"))
+_CONNECTION = (
+    *("base_url", "api_key", "api_key_env", "api_version", "extra_headers_env"),
+    *("concurrency", "timeout", "batch_api", "batch_wait", "batch_cancel"),
+)
 _EXAMPLE = 'Write one line for each system, as in old: {file: old.jsonl} or new: {model: "openai"}.'
 
 

@@ -29,7 +29,9 @@ def compare(*files):
 
 def defined(text, questions=4):
     Path("systems.yaml").write_text(text)
-    rows = [{"question": f"Question {i}?", "gold": "An expert's, quality=5"} for i in range(questions)]
+    rows = [
+        {"question": f"Question {i}?", "gold": "An expert's, quality=5"} for i in range(questions)
+    ]
     return "task=compare", "compare.systems=systems.yaml", *data_file(rows, "questions.jsonl")
 
 
