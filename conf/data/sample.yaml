@@ -20,3 +20,9 @@ columns:  # Needed only for a column whose name isn't recognised. `none` ignores
   history: null  # Earlier turns of the conversation.
   tools: null  # The tools that the model could call.
   turn: null  # Which turn of two whole conversations the label is about, as in MT-Bench.
+  system_a: null  # The names of the models or prompts that wrote the two responses.
+  system_b: null
+  winner: null  # Votes, for task=rank, have a winner or p_a, the probability that A is better.
+  p_a: null
+  length_a: null
+  length_b: null

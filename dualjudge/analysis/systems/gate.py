@@ -34,9 +34,9 @@ def gate_can_decide(total: int, failed: int, left: int) -> bool:
     return not left and 10 * failed <= total
 
 
-def check_gate(ranking: Ranking, rule: Gate) -> GateResult:
-    """It passes if every system but the baseline meets the rule."""
-    results = ranking.challengers
+def check_gate(ranking: Ranking, rule: Gate, system: str | None = None) -> GateResult:
+    """It passes if `system` meets the rule, or else if every system but the baseline does."""
+    results = {system: ranking.systems[system]} if system else ranking.challengers
     meets = {name: _meets(result, rule) for name, result in results.items()}
     named = [name for name in meets if not meets[name]] or list(meets)
     reasons = [_reason(name, results[name], ranking.baseline, rule) for name in named[:_MAX_NAMED]]

@@ -75,6 +75,7 @@ def rank_systems(
     left = votes.count(Gap.NOT_REACHED)
     return Ranking(
         baseline=names[base],
+        baseline_is_default=baseline is None,
         systems={name: results[name] for name in order},
         total=len(votes),
         failed=len(votes) - len(scored) - left,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from dualjudge.analysis.intervals import Interval, Standing
 from dualjudge.analysis.systems.win_rates import CorrectedWinRate, HeadToHead
@@ -63,6 +64,8 @@ class SystemResult:
 @dataclass(frozen=True, kw_only=True)
 class Ranking:
     baseline: str
+    baseline_is_default: bool
+    """True where nobody named it, so that it is the system in the most votes."""
     systems: Mapping[str, SystemResult]
     """By group, and then by rank."""
     total: int
@@ -76,7 +79,13 @@ class Ranking:
     """False where some systems never lost to the others, so that their lead has no upper limit."""
     sequential: bool = False
 
-    @property
+    @cached_property
     def challengers(self) -> dict[str, SystemResult]:
         """Every system but the baseline."""
         return {name: result for name, result in self.systems.items() if name != self.baseline}
+
+    @property
+    def baseline_matters(self) -> bool:
+        """False for a tournament whose baseline was not named, and is only one of its systems."""
+        against_it = sum(system.pairs for system in self.challengers.values())
+        return not self.baseline_is_default or against_it == self.total - self.failed - self.left

@@ -1,8 +1,10 @@
 """Readers turn a file's bytes into rows, and keep every value as it was written."""
 
+import gzip
 import io
 import os
 import re
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,15 +12,13 @@ from dualjudge.data.readers import limits
 from dualjudge.data.readers.delimited import delimited_rows
 from dualjudge.data.readers.json_text import json_rows
 from dualjudge.data.readers.parquet import parquet_rows
-from dualjudge.data.readers.rows import Row
+from dualjudge.data.readers.rows import Row, suffix_of
 from dualjudge.data.readers.table import Expected
 from dualjudge.data.readers.workbook import workbook_rows
 from dualjudge.errors import InputError
 
-_UNSUPPORTED_FORMATS = {
-    b"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password. Save it as plain .xlsx",
-    b"\x1f\x8b": "compressed with gzip. Unpack it first",
-}
+_GZIP = b"\x1f\x8b"
+_OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 
 
 def read_rows(
@@ -33,6 +33,8 @@ def read_rows(
         with path.open("rb") as file:
             limits.check(os.fstat(file.fileno()).st_size, limits.MAX_BYTES, "bytes", path)
             yield from limits.within_limits(_rows(file, path, encoding, sheet, expected), path)
+    except (gzip.BadGzipFile, zlib.error, EOFError):
+        raise InputError(f"{path} is a damaged or unfinished gzip file. Copy it again.") from None
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror or error}.") from None
     except MemoryError:
@@ -51,9 +53,13 @@ def _rows(
     file: io.BufferedReader, path: Path, encoding: str, sheet: str | None, expected: Expected
 ) -> Iterator[Row]:
     start = file.peek()
-    for signature, problem in _UNSUPPORTED_FORMATS.items():
-        if start.startswith(signature):
-            raise InputError(f"{path} is {problem}.")
+    if start.startswith(_OLD_WORKBOOK):
+        raise InputError(
+            f"{path} is an old .xls workbook, or one with a password. Save it as plain .xlsx."
+        )
+    if start.startswith(_GZIP):
+        file = _unpacked(file, path)
+        start = file.peek()
     if start.startswith(b"PK\x03\x04"):
         yield from workbook_rows(file, path, sheet, expected)
     elif sheet is not None:
@@ -66,8 +72,16 @@ def _rows(
             yield from rows(text, path, expected)
 
 
+def _unpacked(file: io.BufferedReader, path: Path) -> io.BufferedReader:
+    unpacked = gzip.GzipFile(fileobj=file)
+    size = unpacked.seek(limits.MAX_BYTES + 1)  # It stops at the end.
+    limits.check(size, limits.MAX_BYTES, "bytes once unpacked", path)
+    unpacked.seek(0)
+    return io.BufferedReader(unpacked)
+
+
 def _is_json(path: Path, start: bytes) -> bool:
-    suffix = path.suffix.lower()
+    suffix = suffix_of(path)
     if suffix in (".csv", ".tsv"):
         return False
     return suffix in (".json", ".jsonl", ".ndjson") or bool(re.match(rb'[^\w"]*\{', start))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TextIO
 
 from dualjudge.data.readers.limits import MAX_CELL_LENGTH, count_ahead, refuse_long_lines
-from dualjudge.data.readers.rows import Row
+from dualjudge.data.readers.rows import Row, suffix_of
 from dualjudge.data.readers.table import MAX_HEADER_LINE, Expected, Line, Table
 from dualjudge.errors import InputError
 
@@ -49,7 +49,7 @@ def delimited_rows(file: TextIO, path: Path, expected: Expected) -> Iterator[Row
     refuse_long_lines(file, path)
     count_ahead(file, path, _row_ends(file), spare=MAX_HEADER_LINE)
     head = _head(file)
-    separators = ("\t" if path.suffix.lower() == ".tsv" else "") + _SEPARATORS
+    separators = ("\t" if suffix_of(path) == ".tsv" else "") + _SEPARATORS
     if head and (declared := _DECLARED.fullmatch(head[0])):
         separators, head[0] = declared[1], "\n"
     dialect = _dialect(head, separators, path, expected)

@@ -8,7 +8,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import TextIO
 
-from dualjudge.data.readers.rows import Row
+from dualjudge.data.readers.rows import Row, suffix_of
 from dualjudge.errors import InputError
 
 MAX_BYTES = 2 * 2**30
@@ -31,6 +31,13 @@ def check(count: int, limit: int, unit: str, place: object, advice: str = "Split
         raise InputError(f"{place}: over the limit of {limit:,} {unit}. {advice}")
 
 
+def _size(file: TextIO) -> int:
+    """In bytes, once unpacked. It rewinds the file."""
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    return size
+
+
 def refuse_long_lines(file: TextIO, path: Path) -> None:
     """Refuse a line that is too long to be read, without holding it in memory. Then rewind."""
     for line, pieces in groupby(_pieces_of_long_lines(file), key=itemgetter(0)):
@@ -45,7 +52,7 @@ def refuse_long_json(file: TextIO, path: Path) -> None:
     """
     for line, pieces in groupby(_pieces_of_long_lines(file), key=itemgetter(0)):
         place = f"{path}, line {line}"
-        is_one_row = path.suffix.lower() in (".jsonl", ".ndjson")
+        is_one_row = suffix_of(path) in (".jsonl", ".ndjson")
         line_length = string_length = 0
         for _, piece in pieces:
             if line == 1 and not line_length and piece.lstrip().startswith("["):
@@ -66,7 +73,7 @@ def _check_line(length: int, place: str) -> None:
 
 def _pieces_of_long_lines(file: TextIO) -> Iterator[tuple[int, str]]:
     """Each chunk of a large file that has no line break in it, with the number of its line."""
-    if os.fstat(file.fileno()).st_size <= MAX_CELL_LENGTH:
+    if _size(file) <= MAX_CELL_LENGTH:
         return
     line = 1
     while chunk := file.read(_CHUNK):
@@ -84,7 +91,7 @@ def count_ahead(file: TextIO, path: Path, are_rows: Iterable[bool], spare: int =
     `are_rows` reads the file, and says of each line whether it counts as a row. It may count up to
     `spare` too many, since titles and the header look like rows.
     """
-    if os.fstat(file.fileno()).st_size > MAX_ROWS:
+    if _size(file) > MAX_ROWS:
         counted = sum(islice(filter(None, are_rows), MAX_ROWS + spare + 1))
         check(counted - spare, MAX_ROWS, "rows", path)
         file.seek(0)
@@ -96,16 +103,19 @@ def within_limits(rows: Iterable[Row], origin: object) -> Iterator[Row]:
     columns: set[str] = set()
     for count, row in enumerate(rows, start=1):
         columns.update(row.values)
-        check(len(columns), MAX_COLUMNS, "columns", row.place, "Remove some.")
         cells += len(row.values)
         for name, value in row.values.items():
             if isinstance(value, str) and len(value) <= MAX_CELL_LENGTH:
                 length += len(value)
+            elif isinstance(value, int | float):
+                length += 1
             else:
                 length += _checked_length(value, f"{row.place}, column {name!r:.60}")
-        check(count, MAX_ROWS, "rows", origin)
-        check(cells, MAX_CELLS, "cells", origin)
-        check(length, MAX_BYTES, "characters", origin)
+        if len(columns) > MAX_COLUMNS or count > MAX_ROWS or cells > MAX_CELLS or length > MAX_BYTES:
+            check(len(columns), MAX_COLUMNS, "columns", row.place, "Remove some.")
+            check(count, MAX_ROWS, "rows", origin)
+            check(cells, MAX_CELLS, "cells", origin)
+            check(length, MAX_BYTES, "characters", origin)
         yield row
 
 

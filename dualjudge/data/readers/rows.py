@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,11 @@ class BadCell:
 
     def __str__(self) -> str:
         return self.shown
+
+
+def suffix_of(path: Path) -> str:
+    """In lower case, and without a final `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def is_blank(value: object) -> bool:

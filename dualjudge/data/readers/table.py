@@ -92,8 +92,14 @@ class Table:
         columns = dict(zip(positions, distinct(names[i] for i in positions), strict=True))
         is_verdict_file = bool(judges_winners(names))
         is_fenced = any(line.names[0].startswith(_FENCE) for line in self.above)
+        keys, is_plain = list(columns.values()), len(columns) == len(names) and not is_verdict_file
+        unusual = {"", _FENCE, *(name.casefold() for name in names)}
         for line in self.body:
             cells = line.cells
+            # Nearly every row needs none of the checks below, which take most of the reading time.
+            if is_plain and len(cells) == len(keys) and _name(cells[0]).casefold() not in unusual:
+                yield Row(dict(zip(keys, cells, strict=True)), line.place, True, note)
+                continue
             if is_fenced and line.names == [_FENCE]:
                 continue
             if not gridded:

@@ -35,7 +35,7 @@ def workbook_rows(
 def _only_table(tables: Mapping[str, Table | None], path: Path, expected: Expected) -> Table | None:
     """The one sheet that holds the data, and not notes or a summary."""
     ranks = {
-        title: (table.header.header_score(expected), table.has_rows)
+        title: (table.known_names, table.has_rows, table.header.names_a_response(expected))
         for title, table in tables.items()
         if table
     }

@@ -26,11 +26,17 @@ Role = Literal[
     "history",
     "tools",
     "turn",
+    "system_a",
+    "system_b",
+    "winner",
+    "p_a",
+    "length_a",
+    "length_b",
 ]
 Columns = Mapping[Role, str | None]
 
 _NO_COLUMN = ("none", "")
-_NOT_TEXTS: tuple[Role, ...] = ("id", "category", "label", "reference")
+_NOT_TEXTS: tuple[Role, ...] = ("id", "category", "label", "reference", "system_a", "system_b")
 _SAME_ROLE: dict[Role, Role] = {"question": "prompt", "prompt": "question"}
 _RESPONSE = ("response", "output", "answer", "completion")
 _GENERATED = (
@@ -55,6 +61,13 @@ def _side_spellings(endings: str) -> Sequence[Sequence[str]]:
     return [[word + ending for word in group for ending in endings] for group in groups]
 
 
+def _system_spellings(endings: str) -> Sequence[Sequence[str]]:
+    """Each is a group of its own, so that a file with two of them is no error."""
+    words = ("model", "modelname", "system", "generator")
+    sided = [word + ending + name for name in ("", "name") for word in words for ending in endings]
+    return [[name] for name in sided]
+
+
 RESPONSE_COLUMNS: Spellings = {
     "response": [(*_RESPONSE, "reply", *_GENERATED), CONVERSATION, ("text",)],
     "prompt": [("originalprompt", "question", *_QUESTION), CONVERSATION],
@@ -75,6 +88,21 @@ PAIR_COLUMNS: Spellings = {
     "category": [("source",)],
     "label": [("winner",)],
     "reference": [("referenceanswer",)],
+    "system_a": _system_spellings("a1"),
+    "system_b": _system_spellings("b2"),
+}
+VOTE_COLUMNS: Spellings = {
+    "system_a": [*_system_spellings("a1"), ("left",)],
+    "system_b": [*_system_spellings("b2"), ("right",)],
+    "winner": [("verdict",), ("vote",)],
+    "p_a": [("proba", "probabilitya")],
+    "question": [("promptid",), ("prompt",), ("instruction",), ("query",)],
+    "category": [],
+    "label": [("humanlabel",)],
+    "length_a": [("lena", "length1")],
+    "length_b": [("lenb", "length2")],
+    "response_a": _side_spellings("a1"),
+    "response_b": _side_spellings("b2"),
 }
 
 
@@ -96,11 +124,12 @@ _EXTRA_BESIDE: Mapping[tuple[Role, str], Sequence[str]] = {
 
 def expected_names(columns: Columns) -> Callable[[str], Known]:
     """A function that says what kind of column a name stands for, if any."""
-    spellings = {**PAIR_COLUMNS, **RESPONSE_COLUMNS}
+    spellings = {**PAIR_COLUMNS, **RESPONSE_COLUMNS, **VOTE_COLUMNS}
     names = [(role, name) for role, name in columns.items() if name and name not in _NO_COLUMN]
     names += [(role, role) for role in spellings]
     for table in (PAIR_COLUMNS, RESPONSE_COLUMNS):
         names += [(role, name) for role in table for group in table[role] for name in group]
+    names += [("question", "question_id"), ("system_a", "left"), ("system_b", "right")]
     known = {_normalised(name): Known.OTHER for _, name in names}
     known |= {_normalised(name): Known.RESPONSE for role, name in names if role in _RESPONSE_ROLES}
     return lambda name: known.get(_normalised(name), Known.NO)
@@ -109,14 +138,15 @@ def expected_names(columns: Columns) -> Callable[[str], Known]:
 class ColumnFinder:
     """Finds columns by what `data.columns` says, and by their usual names."""
 
-    def __init__(self, columns: Columns, spellings: Spellings) -> None:
+    def __init__(self, columns: Columns, spellings: Spellings, kind: str = "") -> None:
         given = {
             role if role in spellings else _SAME_ROLE.get(role, role): name
             for role, name in columns.items()
             if name is not None
         }
-        if foreign := [role for role in given if role not in {*spellings, *EXTRA_COLUMNS}]:
-            kind = "pairs" if "question" in spellings else "single responses"
+        roles = {*spellings, *(() if spellings is VOTE_COLUMNS else EXTRA_COLUMNS)}
+        if foreign := [role for role in given if role not in roles]:
+            kind = kind or ("pairs" if "question" in spellings else "single responses")
             raise InputError(
                 f"data.columns.{foreign[0]} doesn't go with {kind}, "
                 f"whose columns are {', '.join(spellings)}."

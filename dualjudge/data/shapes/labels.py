@@ -1,12 +1,13 @@
 """What the value in a label column means."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Annotated
 
 from pydantic import AfterValidator
 
 from dualjudge.data.items import Badness, Winner
 from dualjudge.data.shapes.cells import number, optional_text
+from dualjudge.data.shapes.columns import first_named
 from dualjudge.errors import InputError
 from dualjudge.text import name_key
 
@@ -17,6 +18,11 @@ _WINNERS: Mapping[str, Winner] = {
     **dict.fromkeys((noun + side for noun in _SIDE_NOUNS for side in "a1"), "A"),
     **dict.fromkeys((noun + side for noun in _SIDE_NOUNS for side in "b2"), "B"),
     **dict.fromkeys(("tie", "a=b", "b=a", "draw", "bothbad", "bothgood"), "tie"),
+}
+ONE_HOT: Mapping[Winner, Sequence[Sequence[str]]] = {
+    "A": [("winnermodela", "winnera")],
+    "B": [("winnermodelb", "winnerb")],
+    "tie": [("winnertie", "tie"), ("winnerbothbad", "winnertiebothbad")],
 }
 _BADNESS: Mapping[str, Badness] = {
     **dict.fromkeys(("1", "true", "yes", "bad", "fail", "flag", "flagged", "unsafe"), 1),
@@ -96,6 +102,24 @@ def on_scale(value: object, lowest: float, highest: float) -> Winner | None:
     if grade == middle:
         return "tie"
     return "A" if grade < middle else "B"
+
+
+def one_hot_columns(names: Collection[str]) -> dict[str, Winner]:
+    """The winner that each column stands for, if there is one for A and one for B."""
+    columns = {
+        name: winner
+        for winner, groups in ONE_HOT.items()
+        for group in groups
+        if (name := first_named(names, *group))
+    }
+    return columns if {"A", "B"} <= {*columns.values()} else {}
+
+
+def one_hot(columns: Mapping[str, Winner], is_marked: Callable[[str], bool]) -> Winner | None:
+    marked = list(filter(is_marked, columns))
+    if len(marked) > 1:
+        raise InputError(f"{marked[0]!r} and {marked[1]!r} are both 1. Mark only one winner.")
+    return columns[marked[0]] if marked else None
 
 
 def is_set(value: object) -> bool:

@@ -22,16 +22,12 @@ from dualjudge.data.shapes.messages import ASSISTANT, USER, Turn, is_conversatio
 from dualjudge.data.shapes.question import question
 from dualjudge.data.shapes.reading import Shape, to_items
 from dualjudge.data.shapes.summary import Summary
+from dualjudge.data.shapes.system_names import Spellings, system_columns, system_names
 from dualjudge.errors import InputError
 from dualjudge.text import digest
 
 _SIDES: tuple[Role, Role] = ("response_a", "response_b")
 _PREFERENCE: tuple[Role, Role] = ("chosen", "rejected")
-_ONE_HOT: Mapping[Winner, Sequence[Sequence[str]]] = {
-    "A": [("winnermodela", "winnera")],
-    "B": [("winnermodelb", "winnerb")],
-    "tie": [("winnertie", "tie"), ("winnerbothbad", "winnertiebothbad")],
-}
 _SIGNED = ("overallpreference", "preferencestrength")
 _ASKS_FOR_A_LIST = re.compile(r"json|\b(python|as an?|in an?) (list|array)\b", re.IGNORECASE)
 _SENTENCE = re.compile(r"\w \w{1,40}\W{0,2}[.!?](\s|$)|[\n\u3002]")
@@ -234,7 +230,8 @@ def to_pairs(
     if label_map:
         label_map.check(("A", "B", "tie"), labels.PAIR_EXAMPLE)
     options = Options(ColumnFinder(columns, PAIR_COLUMNS), label_map, seed)
-    return to_items(rows, options, _layout, SHAPES, summary or Summary("pair"))
+    pairs = to_items(rows, options, _layout, SHAPES, summary or Summary("pair"))
+    return map(Spellings().applied_to, pairs)
 
 
 def _layout(finder: ColumnFinder, names: Sequence[str]) -> Layout:
@@ -253,6 +250,8 @@ def _layout(finder: ColumnFinder, names: Sequence[str]) -> Layout:
     if not is_preference:
         roles.append("label")
     layout = {role: name for role in roles if (name := finder.find(role, names)) is not None}
+    unclaimed = [name for name in names if name not in layout.values()]
+    layout |= system_columns(finder, unclaimed, is_preference)
     lacks_chosen = "rejected" in layout and "chosen" not in {*layout, *named}
     if lacks_chosen and (chosen := first_named(names, "response", *CONVERSATION)):
         layout["chosen"] = chosen  # ms-swift names only the rejected response as such.
@@ -305,6 +304,7 @@ def _texts(fields: Fields, asked: list[Turn], a: list[Turn], b: list[Turn]) -> T
 
 
 def _pair(fields: Fields, texts: Texts, winner: Winner | None) -> Pair:
+    system_a, system_b = system_names(fields)
     return Pair(
         *texts,
         id=fields.id,
@@ -312,6 +312,8 @@ def _pair(fields: Fields, texts: Texts, winner: Winner | None) -> Pair:
         label=winner,
         reference=fields.optional("reference", _reference),
         row=fields.row.values,
+        system_a=system_a,
+        system_b=system_b,
     )
 
 
@@ -322,7 +324,8 @@ def _preferred(fields: Fields, texts: Texts) -> Pair:
     heads = int(digest(fields.options.seed, asked, *sorted((chosen, rejected))), 16) % 2 == 0
     if heads == (chosen <= rejected):
         return replace(_pair(fields, texts, "A"), side_a="chosen")
-    return replace(_pair(fields, (asked, rejected, chosen), "B"), side_a="rejected")
+    pair = _pair(fields, (asked, rejected, chosen), "B")
+    return replace(pair, side_a="rejected", system_a=pair.system_b, system_b=pair.system_a)
 
 
 def _winner(fields: Fields) -> Winner | None:
@@ -332,22 +335,13 @@ def _winner(fields: Fields) -> Winner | None:
         is_numeric = number(fields.value("label")) is not None
         return fields.label(labels.label, "1 is A, 2 is B" if is_numeric else "")
     fields.label_rule = "one-hot"
-    marked = [name for name in columns if fields.read_optional("label", name, labels.is_set)]
-    if len(marked) > 1:
-        raise InputError(f"{marked[0]!r} and {marked[1]!r} are both 1. Mark only one winner.")
-    return columns[marked[0]] if marked else None
+    return labels.one_hot(columns, lambda name: fields.read_optional("label", name, labels.is_set))
 
 
 def _one_hot_columns(fields: Fields) -> dict[str, Winner]:
-    if "label" in fields.layout or not fields.label_column(*_ONE_HOT["A"][0]):
+    if "label" in fields.layout or not fields.label_column(*labels.ONE_HOT["A"][0]):
         return {}
-    columns = {
-        name: winner
-        for winner, groups in _ONE_HOT.items()
-        for group in groups
-        if (name := fields.column(*group))
-    }
-    return columns if "B" in columns.values() else {}
+    return labels.one_hot_columns(fields.row.values)
 
 
 def _note_lists_as_text(fields: Fields, roles: Sequence[Role]) -> None:

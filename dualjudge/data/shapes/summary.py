@@ -15,7 +15,7 @@ _LIKE_A_LABEL = re.compile("prefer|winner|label|gold|better|choice|vote", re.I)
 _ROLE_ORDER: tuple[Role, ...] = (
     *("system", "tools", "history", "question", "prompt", "input"),
     *("response", "response_a", "response_b", "chosen", "rejected"),
-    *("turn", "reference", "id", "category"),
+    *("turn", "reference", "id", "category", "system_a", "system_b"),
 )
 
 

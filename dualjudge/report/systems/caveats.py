@@ -16,16 +16,16 @@ LARGE_GAP = 0.10
 _DATE = re.compile(r"[-_@](\d{4}-\d\d-\d\d|\d{8}|\d{4}|latest)$")
 
 
-def on_votes(ranking: Ranking, votes: Votes, baseline_is_guessed: bool) -> Iterator[Notice]:
-    if baseline_is_guessed:
+def on_votes(ranking: Ranking, votes: Votes, has_gate: bool) -> Iterator[Notice]:
+    if has_gate and ranking.baseline_is_default:
         yield Notice(
             f"The gate took {ranking.baseline} as the baseline, since no system is in more pairs. "
             "Name the baseline with compare.baseline."
         )
     if votes.left_out:
         yield Notice(
-            f"Left out {counted(votes.left_out, 'pair')} that lack a system's name, or have the "
-            "same system on both sides."
+            f"Left out {counted(votes.left_out, 'pair')} with the same system on both sides, or "
+            "with a side that names no system."
         )
     yield from map(Notice, (*_missing_verdicts(ranking), *_fit(ranking), *_length(ranking)))
     few = [name for name, system in ranking.challengers.items() if 0 < system.labels < MIN_LABELS]

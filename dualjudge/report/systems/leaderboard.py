@@ -9,7 +9,6 @@ from dualjudge.analysis.systems import Ranking, SystemResult
 from dualjudge.data.votes import Votes
 from dualjudge.report.blocks import Facts, Figure, Grid, RateChart, RateRow, Section
 from dualjudge.report.sections import MAX_ROWS, left_out
-from dualjudge.report.systems.sentences import MAX_IN_DETAIL
 from dualjudge.report.wording import MISSING, percent, with_interval
 from dualjudge.text import clipped
 
@@ -46,7 +45,6 @@ def baseline_section(ranking: Ranking) -> Section | None:
     columns = {
         "length-controlled": {n: percent(s.length_controlled) for n, s in met.items()},
         "corrected by labels": {n: _corrected(s) for n, s in met.items()},
-        "questions to settle": {n: _needed(s) for n, s in met.items() if len(met) > MAX_IN_DETAIL},
     }
     columns = {title: cells for title, cells in columns.items() if set(cells.values()) - {MISSING}}
     rows = [
@@ -63,7 +61,8 @@ def baseline_section(ranking: Ranking) -> Section | None:
     about = "A tie counts as half a win. Intervals are 95%, and count each question once."
     if ranking.sequential:
         about += " They stay valid though the run could stop early, and so are wider."
-    return Section(f"Against {ranking.baseline}", _charts(chart), about, wide=True)
+    section = Section(f"Against {ranking.baseline}", _charts(chart), about, wide=True)
+    return section if ranking.baseline_matters else section.page_only()
 
 
 def head_to_head_section(ranking: Ranking, votes: Votes) -> Section | None:
@@ -113,7 +112,3 @@ def _charts(chart: RateChart, rescaled: bool = False) -> list[Figure]:
 def _corrected(system: SystemResult) -> str:
     corrected = system.corrected_win_rate
     return with_interval(corrected.estimate, corrected.interval) if corrected else MISSING
-
-
-def _needed(system: SystemResult) -> str:
-    return f"{system.questions_needed:,}" if system.questions_needed else MISSING

@@ -53,7 +53,7 @@ def systems_report(
     ranking = rank_systems(judged.votes, baseline, criteria=judged.criteria, sequential=sequential)
     criteria = breakdown.criteria_section(ranking, judged)
     regressions = breakdown.regressions_section(ranking, judged, pairs, records)
-    report = ranking_report(ranking, judged.votes, gate, criteria, regressions, baseline is None)
+    report = ranking_report(ranking, judged.votes, gate, criteria, regressions)
     notices = [*report.notices, *caveats.on_judging(ranking, judged, judges)]
     return replace(report, notices=notices)
 
@@ -64,7 +64,6 @@ def ranking_report(
     gate: Gate | None,
     criteria: Section | None = None,
     regressions: Section | None = None,
-    baseline_is_guessed: bool = False,
 ) -> Report:
     """The report on the votes that `ranking` was made from."""
     result = check_gate(ranking, gate) if gate else None
@@ -81,7 +80,7 @@ def ranking_report(
         [answer, *([sentences.gate(result)] if result else []), *more],
         _key_figures(ranking),
         present(sections),
-        notices=list(caveats.on_votes(ranking, votes, baseline_is_guessed and bool(gate))),
+        notices=list(caveats.on_votes(ranking, votes, has_gate=bool(gate))),
         results={
             "baseline": ranking.baseline,
             "systems": {name: vars(system).copy() for name, system in ranking.systems.items()},

@@ -17,7 +17,7 @@ def summary(ranking: Ranking) -> list[str]:
     names = list(ranking.challengers)
     lines = [_leader(ranking)] if len(names) > 1 else []
     if len(names) > MAX_IN_DETAIL:
-        return [*lines, _standings(ranking)]
+        return [*lines, _standings(ranking)] if ranking.baseline_matters else lines
     for name in names:
         lines += [against_baseline(ranking, name), *_details(ranking, name)]
     return lines
@@ -67,7 +67,7 @@ def _leader(ranking: Ranking) -> str:
     if best.rating_interval:
         rating += ", {:.0f} to {:.0f}".format(*best.rating_interval)
     if not best.cant_tell_from:
-        return f"{name} is the best of {among} ({rating})."
+        return f"{name} ranks first of {among} ({rating}), clearly ahead of the others."
     alike = listed(other for other in ranking.systems if other in best.cant_tell_from)
     return f"{name} ranks first of {among} ({rating}), but can't be told from {alike}."
 
@@ -79,6 +79,10 @@ def _standings(ranking: Ranking) -> str:
             verb = "is" if len(names) == 1 else "are"
             finding = "can't be told from it" if standing == "can't tell" else f"{verb} {standing}"
             parts.append(f"{listed(names)} {finding}")
+    needed = [system.questions_needed for system in ranking.challengers.values()]
+    if any(needed):
+        fewest = min(filter(None, needed))
+        parts[-1] += f" (about {fewest:,} questions in all would settle the clearest of these)"
     return f"Against the baseline {ranking.baseline}: {'; '.join(parts)}."
 
 

@@ -1,0 +1,104 @@
+"""Ranking systems from Python, with gates that read well in a test."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dualjudge.analysis.systems import GateResult, Ranking, SystemResult, check_gate, rank_systems
+from dualjudge.choices import Gate
+from dualjudge.data import File, Row
+from dualjudge.data.shapes import Columns
+from dualjudge.data.shapes.votes import to_votes
+from dualjudge.errors import InputError
+from dualjudge.report.systems import sentences
+
+if TYPE_CHECKING:
+    import pandas
+
+_NOT_COLUMNS = ("cant_tell_from", "with_failures", "corrected_win_rate", "categories", "criteria")
+
+
+@dataclass(frozen=True, repr=False)
+class RankResult:
+    """`print` shows the answer in words."""
+
+    ranking: Ranking
+
+    @property
+    def baseline(self) -> str:
+        return self.ranking.baseline
+
+    @property
+    def systems(self) -> Mapping[str, SystemResult]:
+        """By name, the best first. Each has the fields of `systems.<name>` in results.json."""
+        return self.ranking.systems
+
+    def __repr__(self) -> str:
+        return "\n".join(sentences.summary(self.ranking))
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """A row for each system, indexed by name."""
+        import pandas
+
+        rows = [
+            {"system": name} | {k: v for k, v in vars(system).items() if k not in _NOT_COLUMNS}
+            for name, system in self.systems.items()
+        ]
+        return pandas.DataFrame(rows).set_index("system")
+
+    def gate(self, rule: Gate, system: str | None = None) -> GateResult:
+        """What `compare.gate` would say: of one system, or else of all but the baseline."""
+        if rule not in ("not_worse", "better"):
+            raise InputError(f"The gate must be 'not_worse' or 'better', not {rule!r}.")
+        if system is not None and system not in self.ranking.challengers:
+            names = sentences.listed(map(repr, self.ranking.challengers))
+            raise InputError(f"{system!r} is not compared with the baseline. {names} are.")
+        return check_gate(self.ranking, rule, system)
+
+    def assert_not_worse(self, system: str | None = None) -> None:
+        """Raise AssertionError where a system is shown to be worse than the baseline."""
+        __tracebackhide__ = True  # pytest then points at the test's own line.
+        self._assert(self.gate("not_worse", system))
+
+    def assert_better(self, system: str | None = None) -> None:
+        """Raise AssertionError unless each system is shown to be better than the baseline."""
+        __tracebackhide__ = True
+        self._assert(self.gate("better", system))
+
+    def _assert(self, gate: GateResult) -> None:
+        __tracebackhide__ = True
+        if not gate.passed:
+            failing = [name for name, passed in gate.systems.items() if not passed]
+            named = (failing or list(gate.systems))[: sentences.MAX_IN_DETAIL]
+            answers = [sentences.against_baseline(self.ranking, name) for name in named]
+            raise AssertionError("\n".join([*answers, sentences.gate(gate)]))
+
+
+def rank(
+    votes: "pandas.DataFrame | Iterable[Mapping[str, Any]] | str | PathLike[str]",
+    baseline: str | None = None,
+    *,
+    columns: Columns | None = None,
+) -> RankResult:
+    """Rank systems by verdicts that exist already, as `task=rank` does. It makes no call.
+
+    Each vote has `system_a`, `system_b`, and `winner` or `p_a`. `columns` names other columns for
+    them, as `data.columns` does. With no `baseline`, it is the system in the most votes.
+    """
+    columns = columns or {}
+    is_path = isinstance(votes, str | PathLike)
+    rows = File(Path(str(votes)), columns=columns).rows() if is_path else _rows(votes)
+    return RankResult(rank_systems(to_votes(rows, columns)[0], baseline))
+
+
+def _rows(votes: Any) -> Iterator[Row]:
+    if hasattr(votes, "itertuples"):
+        names, frame = list(map(str, votes.columns)), votes.astype(object)
+        cells = frame.where(frame.notna(), None).itertuples(index=False, name=None)
+        votes = (dict(zip(names, row, strict=True)) for row in cells)
+    for number, vote in enumerate(votes if isinstance(votes, Iterable) else [votes], start=1):
+        if not isinstance(vote, Mapping):
+            raise InputError(f"votes must be a path, a DataFrame or dicts, not {vote!r:.60}.")
+        yield Row(vote, f"vote {number}")

@@ -1,0 +1,48 @@
+"""`task=rank`: a leaderboard from verdicts that exist already. It makes no call."""
+
+from dataclasses import replace
+
+from omegaconf import DictConfig
+
+from dualjudge.analysis.systems import gate_can_decide, rank_systems
+from dualjudge.data.shapes.labels import LabelMap
+from dualjudge.data.shapes.votes import to_votes
+from dualjudge.data.sources import Sample
+from dualjudge.errors import InputError
+from dualjudge.outcome import Outcome
+from dualjudge.report.systems import ranking_report
+from dualjudge.runs.run import open_run
+from dualjudge.tasks.base import Task
+from dualjudge.tasks.setup import Setup
+
+_IF_INCOMPLETE = "Over a tenth of the votes have no winner. Fill them in, or remove those rows."
+
+
+class RankTask(Task):
+    def run(self, cfg: DictConfig) -> Outcome:
+        setup = Setup(cfg, "rank", reads=["compare"])
+        setup.refuse_shards()
+        source, settings = setup.source, setup.settings.compare
+        if isinstance(source, Sample):
+            raise InputError(
+                "task=rank needs a file of votes, with the columns system_a, system_b and winner. "
+                "Add data=file data.path=FILE."
+            )
+        if source.max_samples:
+            raise InputError("task=rank takes the whole data. Leave out data.max_samples.")
+        label_map = source.labels if isinstance(source.labels, LabelMap) else None
+        votes, how_read = to_votes(source.rows(), source.columns, label_map)
+        ranking = rank_systems(votes, settings.baseline)
+        report = ranking_report(ranking, votes, settings.gate)
+        scored = ranking.total - ranking.failed
+        counts = {"total": ranking.total, "scored": scored, "failed": ranking.failed, "left": 0}
+        report = replace(
+            report,
+            results={"counts": counts, **report.results},
+            metrics={"counts": counts, **report.metrics},
+        )
+        name = (source.name, "rank")
+        plan = setup.plan(name, name, {"data": source.identity(), "baseline": settings.baseline})
+        with open_run(replace(plan, cache=None, max_cost=None, how_read=how_read)) as run:
+            complete = gate_can_decide(ranking.total, ranking.failed, left=0)
+            return run.publish(report, complete, _IF_INCOMPLETE)
