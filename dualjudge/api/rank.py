@@ -15,7 +15,7 @@ from dualjudge.errors import InputError
 from dualjudge.report.systems import sentences
 
 if TYPE_CHECKING:
-    import pandas
+    import pandas  # type: ignore[import-untyped, unused-ignore]
 
 _NOT_COLUMNS = ("cant_tell_from", "with_failures", "corrected_win_rate", "categories", "criteria")
 

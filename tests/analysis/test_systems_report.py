@@ -31,7 +31,9 @@ def judged(outcomes, name="new", criteria=lambda index: {}, label=lambda index: 
         if outcome in MARGINS:
             margin = sign * MARGINS[outcome] * (index + 1) / len(outcomes)
             said = tuple(Comparison(c, 5 + sign * lead) for c, lead in criteria(index).items())
-            order = Order("A", said, DirectScores(5, 5, f"reason {index}"), {"direct": margin})
+            order = Order(
+                "A", said, DirectScores(5 + margin, 5, f"reason {index}"), {"direct": margin}
+            )
             truth = label(index) and Verdict.of(sign * MARGINS[label(index)]).winner
             verdicts = {"direct": Verdict.of(margin)}
             records[pair.id] = Record(pair.id, "", truth, "ok", None, verdicts, None, (order,), "")
@@ -90,7 +92,9 @@ def test_a_clean_sweep_is_better_and_has_finite_figures():
         ("w" * 21 + "l" * 33, (), "not_worse", 0),
         ("w" * 21 + "l" * 33 + "f" * 6, (), "not_worse", 3),
         ("w" * 21 + "l" * 33 + "f" * 7, (), "not_worse", 2),
-        ("w" * 20, (3, "old"), "not_worse", 2),
+        ("w" * 20, (3, "old"), "not_worse", 0),
+        ("wl" * 20, (20, "new"), "not_worse", 3),
+        ("", (20, "old"), "not_worse", 3),
         ("l" * 30 + ".", (), "not_worse", 2),
         ("fff", (), "not_worse", 2),
         ("", (), "not_worse", 3),

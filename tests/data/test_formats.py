@@ -126,7 +126,10 @@ def test_a_download_that_was_cut_short_is_refused(kind):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(gzip.compress(b"{}")[:-4], "unfinished gzip"), (b"\xd0\xcf\x11\xe0\xa1", r"old \.xls.*password")],
+    [
+        (gzip.compress(b"{}")[:-4], "unfinished gzip"),
+        (b"\xd0\xcf\x11\xe0\xa1", r"old \.xls.*password"),
+    ],
     ids=["gzip", "xls"],
 )
 def test_a_format_that_is_not_read_is_named(content, cause):

@@ -12,7 +12,9 @@ def pairs_of(*rows, seed=0, **columns):
     return list(to_pairs([Row(row, "row") for row in rows], columns, seed))
 
 
-@pytest.mark.parametrize("names", ["model_a model_b", "system_a system_b", "generator_1 generator_2"])
+@pytest.mark.parametrize(
+    "names", ["model_a model_b", "system_a system_b", "generator_1 generator_2"]
+)
 def test_names_change_no_text_and_no_id(names):
     [named] = pairs_of({**SIDES, **dict(zip(names.split(), "xy", strict=True))})
     [plain] = pairs_of(SIDES)
@@ -44,5 +46,9 @@ def test_other_columns_can_be_named_and_letter_case_is_ignored():
 def test_a_column_that_holds_no_name_is_left_alone():
     [pair] = pairs_of({**SIDES, "model_a": {"size": 7}, "model_b": "Be brief.\nBe kind."})
     assert (pair.system_a, pair.system_b) == (None, None)
-    [pair] = pairs_of({"question": "q", "model_a": "51", "model_b": "41"}, response_a="model_a", response_b="model_b")
+    [pair] = pairs_of(
+        {"question": "q", "model_a": "51", "model_b": "41"},
+        response_a="model_a",
+        response_b="model_b",
+    )
     assert (pair.response_a, pair.system_a) == ("51", None)

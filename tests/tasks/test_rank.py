@@ -29,7 +29,10 @@ def ranked(command):
 
 def published(path):
     with path.open() as file:
-        return {row.pop("system"): {k: float(v or "nan") for k, v in row.items()} for row in csv.DictReader(file)}
+        return {
+            row.pop("system"): {k: float(v or "nan") for k, v in row.items()}
+            for row in csv.DictReader(file)
+        }
 
 
 def test_llmfao_strengths_are_the_published_ones(ranked, public_data):

@@ -45,11 +45,11 @@ def check_gate(ranking: Ranking, rule: Gate, system: str | None = None) -> GateR
         reasons.append(f"{counted(len(named) - _MAX_NAMED, 'more system')} {outcome}.")
     decided = gate_can_decide(ranking.total, ranking.failed, ranking.left)
     if not decided:
-        total = counted(ranking.total, "comparison")
+        total = counted(ranking.total, "pair")
         reasons = [
             f"The run stopped with {ranking.left:,} of {total} not reached."
             if ranking.left
-            else f"{ranking.failed:,} of {total} failed or lack an answer, which is over a tenth."
+            else f"{ranking.failed:,} of {total} failed, which is over a tenth."
         ]
     return GateResult(rule, decided and all(meets.values()), " ".join(reasons), decided, meets)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from dualjudge.ahp import Scale
 from dualjudge.data import Pair
 from dualjudge.data.votes import SCORES, Gap, VoteList, Votes
-from dualjudge.judging import Record, Verdict
+from dualjudge.judging import Record, Verdict, main_arm
 from dualjudge.judging.records import SIGNS
 from dualjudge.text import name_key
 
@@ -36,6 +36,8 @@ class JudgedPairs:
     """By winner and loser: the widest margins, each with the index of its pair."""
     with_rubric: Counter[tuple[str, str]]
     """For two systems, in either order: how many of their pairs were compared by criteria."""
+    cascaded: bool
+    """Whether a cascade judged them, which compares few pairs by criteria but the close ones."""
 
 
 def judged_pairs(
@@ -51,7 +53,7 @@ def judged_pairs(
     spellings: dict[str, str] = {}
     wins = defaultdict[tuple[str, str], list[tuple[float, int]]](list)
     waiting = sorted(unanswered, key=lambda gap: gap.position)[::-1]
-    with_rubric = Counter[tuple[str, str]]()
+    with_rubric, cascaded = Counter[tuple[str, str]](), False
     for index, pair in enumerate(pairs):
         while waiting and waiting[-1].position <= index:
             _add_unanswered(votes, waiting.pop())
@@ -61,10 +63,11 @@ def judged_pairs(
             gap = Gap.FAILED if record else Gap.NOT_REACHED
             votes.add(a, b, question=question, category=category, gap=gap)
             continue
-        verdict, label = record.verdict, SCORES[record.label]
+        verdict, label = record.verdicts[main_arm(record.verdicts)], SCORES[record.label]
         votes.add(a, b, SCORES[verdict.winner], question, category, pair.lengths, label)
         if not a or not b or a == b:
             continue
+        cascaded |= record.stage is not None
         scores = list(_criterion_scores(record, scale))
         with_rubric.update([(a, b), (b, a)] if scores else [])
         for name, score in scores:
@@ -76,7 +79,7 @@ def judged_pairs(
     while waiting:
         _add_unanswered(votes, waiting.pop())
     clearest = {names: [(margin, -i) for margin, i in heap] for names, heap in wins.items()}
-    return JudgedPairs(votes.votes(), on_criteria.votes(), clearest, with_rubric)
+    return JudgedPairs(votes.votes(), on_criteria.votes(), clearest, with_rubric, cascaded)
 
 
 def _add_unanswered(votes: VoteList, comparison: Unanswered) -> None:

@@ -72,13 +72,13 @@ def rank_systems(
 
     results = {name: SystemResult(**each) for name, each in zip(names, fields, strict=True)}
     order = sorted(names, key=lambda name: (results[name].group or math.inf, results[name].rank))
-    left = votes.count(Gap.NOT_REACHED)
+    failed, left = votes.count(Gap.FAILED), votes.count(Gap.NOT_REACHED)
     return Ranking(
         baseline=names[base],
         baseline_is_default=baseline is None,
         systems={name: results[name] for name in order},
-        total=len(votes),
-        failed=len(votes) - len(scored) - left,
+        total=len(scored) + failed + left,
+        failed=failed,
         left=left,
         length_coefficient=by_length.length_coefficient if by_length else None,
         is_bounded=not fit or fit.is_bounded,

@@ -69,9 +69,8 @@ class Ranking:
     systems: Mapping[str, SystemResult]
     """By group, and then by rank."""
     total: int
-    """Every comparison that was asked for, made or not."""
+    """The pairs. A question that lacks an answer makes none, and no rerun would change that."""
     failed: int
-    """Those that failed, or that lack an answer."""
     left: int
     """Those that the run did not reach."""
     length_coefficient: float | None = None

@@ -111,7 +111,12 @@ def within_limits(rows: Iterable[Row], origin: object) -> Iterator[Row]:
                 length += 1
             else:
                 length += _checked_length(value, f"{row.place}, column {name!r:.60}")
-        if len(columns) > MAX_COLUMNS or count > MAX_ROWS or cells > MAX_CELLS or length > MAX_BYTES:
+        if (
+            len(columns) > MAX_COLUMNS
+            or count > MAX_ROWS
+            or cells > MAX_CELLS
+            or length > MAX_BYTES
+        ):
             check(len(columns), MAX_COLUMNS, "columns", row.place, "Remove some.")
             check(count, MAX_ROWS, "rows", origin)
             check(cells, MAX_CELLS, "cells", origin)

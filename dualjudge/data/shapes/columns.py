@@ -98,7 +98,7 @@ VOTE_COLUMNS: Spellings = {
     "p_a": [("proba", "probabilitya")],
     "question": [("promptid",), ("prompt",), ("instruction",), ("query",)],
     "category": [],
-    "label": [("humanlabel",)],
+    "label": [],
     "length_a": [("lena", "length1")],
     "length_b": [("lenb", "length2")],
     "response_a": _side_spellings("a1"),

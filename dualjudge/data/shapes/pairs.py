@@ -1,7 +1,7 @@
 """The shapes that pairs come in. Each is a function from a row's fields to its pairs."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 

@@ -60,7 +60,9 @@ def system_names(fields: Fields) -> tuple[str | None, str | None]:
         if winner.casefold() == b.casefold() or _is_side_b(winner):
             return b, a
     else:
-        fields.notes.append(f"{fields.layout['system_a']!r} is taken to have written the chosen one")
+        fields.notes.append(
+            f"{fields.layout['system_a']!r} is taken to have written the chosen one"
+        )
     return a, b
 
 

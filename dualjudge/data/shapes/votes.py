@@ -66,7 +66,9 @@ class _Winners:
     has_sides: bool = False
     has_names: bool = False
 
-    def score(self, parsed: tuple[str, float, str], a: str, b: str, vote: int, column: str) -> float:
+    def score(
+        self, parsed: tuple[str, float, str], a: str, b: str, vote: int, column: str
+    ) -> float:
         key, side, problem = parsed
         named = 1.0 if key == a.casefold() else 0.0 if key == b.casefold() else None
         if named is None:
@@ -126,7 +128,11 @@ class _Reader:
                 cells[role] = parsed[value]
                 continue
             cells[role] = read_cell(row, column, self._parsers[role])
-            if type(value) in (str, int) and len(parsed) < _MAX_REMEMBERED and len(str(value)) < 100:
+            if (
+                type(value) in (str, int)
+                and len(parsed) < _MAX_REMEMBERED
+                and len(str(value)) < 100
+            ):
                 parsed[value] = cells[role]
 
         a, b, score, label = cells["system_a"], cells["system_b"], math.nan, math.nan
@@ -139,6 +145,8 @@ class _Reader:
             score = cells.get("p_a", math.nan)
         if "label" in cells:
             label = self._labels.score(cells["label"], a, b, self._count, layout["label"])
+            if not math.isnan(label) and _is_correction(row):
+                score, label = label, math.nan
         lengths = None
         if "length_a" in cells:
             lengths = cells["length_a"], cells["length_b"]
@@ -185,8 +193,8 @@ class _Reader:
 
 def _layout(finder: ColumnFinder, names: Sequence[str]) -> Layout:
     layout = {role: name for role in VOTE_COLUMNS if (name := finder.find(role, names))}
-    question_id = first_named(names, "questionid")
-    if question_id and "question" not in {*finder.named, *finder.disabled}:
+    chosen = {*finder.named, *finder.disabled}
+    if (question_id := first_named(names, "questionid")) and "question" not in chosen:
         layout["question"] = question_id
     if (verdicts := judges_winners(names)) and "winner" not in finder.named:
         if "side_a" in names:
@@ -195,6 +203,8 @@ def _layout(finder: ColumnFinder, names: Sequence[str]) -> Layout:
                 "The report of that run ranks its systems."
             )
         layout["winner"] = verdicts[-1]
+    if (reviewed := first_named(names, "humanlabel")) and "label" not in chosen:
+        layout["label"] = reviewed
     for role in ("system_a", "system_b"):
         if role not in layout:
             raise finder.missing(role, names)
@@ -207,6 +217,12 @@ def _layout(finder: ColumnFinder, names: Sequence[str]) -> Layout:
     if "length_a" in layout or not layout.keys() >= {"response_a", "response_b"}:
         return {role: name for role, name in layout.items() if not role.startswith("response")}
     return layout
+
+
+def _is_correction(row: Row) -> bool:
+    """A label that was picked after seeing the verdict replaces it, and corrects no win rate."""
+    column = first_named(row.values, "humanhow", "how")
+    return column is not None and name_key(str(row.values[column])) == "picked"
 
 
 def _probability(value: object) -> float:

@@ -1,5 +1,6 @@
 """Why a system won or lost: by criterion, by category, and on the questions that it lost."""
 
+import re
 from collections.abc import Mapping, Sequence
 from itertools import islice
 
@@ -11,6 +12,7 @@ from dualjudge.report.sections import left_out
 from dualjudge.report.systems.sentences import MAX_IN_DETAIL
 from dualjudge.text import clipped, counted
 
+_SIDE = re.compile(r"(?<![A-Za-z])[AB]\b|(?i:response[ _][ab]\b)")
 _MAX_ROWS = 10
 _MAX_SYSTEMS = 12
 _WORST_SHOWN = 3
@@ -23,6 +25,10 @@ def criteria_section(ranking: Ranking, judged: JudgedPairs) -> Section | None:
     compared = sum(judged.with_rubric[name, ranking.baseline] for name in systems)
     if compared < (pairs := sum(system.pairs for system in systems.values())):
         about += f" Only {compared:,} of {counted(pairs, 'pair')} were compared by criteria."
+        if judged.cascaded:
+            about += (
+                " In a cascade those are mostly the close pairs, so these rates are nearer even."
+            )
     parts = {name: system.criteria for name, system in systems.items()}
     return _section("By criterion", "criterion", parts, about)
 
@@ -46,11 +52,13 @@ def regressions_section(
     for margin, index, name in sorted(losses)[: 2 * _MAX_ROWS]:
         pair = pairs[index]
         question = " ".join(pair.question.split())
-        sides = f"A is {pair.system_a}, B is {pair.system_b}"
         reason = " ".join(records[pair.id].verdict.reason.split()) or "The judge gave no reason."
+        sides = f" (A is {pair.system_a}, B is {pair.system_b}.)" if _SIDE.search(reason) else ""
+        if pair.correction:
+            reason, sides = "A person chose this winner.", ""
         link = Link(clipped(question, 160), item=pair.id)
-        rows.append([link, name, f"{-margin:.2f}", f"{clipped(reason, 400)} ({sides}.)"])
-        lines.append(f'{name} lost "{clipped(question, 70)}" ({sides}). {clipped(reason, 200)}')
+        rows.append([link, name, f"{-margin:.2f}", clipped(reason, 400) + sides])
+        lines.append(f'{name} lost "{clipped(question, 70)}": {clipped(reason, 200)}{sides}')
     if not rows:
         return None
     total = sum(system.lost for system in ranking.challengers.values())
