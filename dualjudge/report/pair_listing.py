@@ -27,7 +27,7 @@ _MAX_RUBRICS_TO_DOWNLOAD = 1000
 _VOTE_COLUMNS = ("system_a", "system_b", "question_id", "length_a", "length_b")
 _TERMS = {
     "arm": "One way to reach a verdict from the judge's replies.",
-    "flips": "The winner changes when the two responses are shown in the other order.",
+    "flip": "A verdict that changes when the responses change places.",
     "margin": "How far ahead the winner is, from 0 (a tie) to 1.",
 }
 
@@ -151,7 +151,6 @@ class JudgedPairListing(PairListing):
         downloadable = 0 < len(shared) <= _MAX_RUBRICS_TO_DOWNLOAD
         return {
             **super().page_context(),
-            "reviewable": True,
             "scales": {k: str(getattr(self.scales, k)) for k in ("comparison", "scoring")},
             # The page's script knows the arithmetic of these aggregators, but not of a subclass.
             "reweighable": type(self.aggregator) in (Crisp, Fuzzy, Dual),

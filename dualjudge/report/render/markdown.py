@@ -21,10 +21,14 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 def render_markdown(report: Report) -> str:
     """The answer comes first. A report that is too long loses its tables' last rows."""
     for max_rows in (1000, 100, 20, 5):
-        text = well_formed("\n\n".join(filter(None, _paragraphs(report, max_rows))) + "\n")
-        if len(text.encode()) <= MAX_BYTES:
-            return text
-    whole_lines = text.encode()[:MAX_BYTES].rpartition(b"\n")[0].decode()
+        text = bytearray()
+        for paragraph in filter(None, _paragraphs(report, max_rows)):
+            text += well_formed(paragraph).encode() + b"\n\n"
+            if len(text) > MAX_BYTES:
+                break
+        else:
+            return text[:-1].decode()
+    whole_lines = text[:MAX_BYTES].rpartition(b"\n")[0].decode()
     return f"{whole_lines}\n\nThe rest is in report.html.\n"
 
 

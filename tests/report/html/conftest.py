@@ -1,8 +1,14 @@
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
+
+from dualjudge.report import Report
+from dualjudge.report.render.html import render_html
+from tests.support.pages import one_fails
+from tests.support.runs import data_file, rows
 
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
 QUIET += ["--disable-background-networking", "--disable-component-update"]
@@ -22,7 +28,9 @@ def browser():
 @pytest.fixture(scope="module")
 def tab(browser):
     """A new tab starts a new process, so the tests share one."""
-    return browser.new_context(offline=True).new_page()
+    return browser.new_context(
+        offline=True, permissions=["clipboard-read", "clipboard-write"]
+    ).new_page()
 
 
 @pytest.fixture
@@ -39,11 +47,17 @@ def report(tab):
     for event, listener in listeners.items():
         tab.on(event, listener)
 
-    def report(result, viewport=DESKTOP, color_scheme="light"):
-        addresses[:] = [(result.folder / "report.html").resolve().as_uri()]
+    def report(result, viewport=DESKTOP, color_scheme="light", state=""):
+        """`result` is a run's, or a Report. `state` is the part of the address from "#"."""
+        if isinstance(result, Report):
+            path = Path("report.html")
+            path.write_text(render_html(result), "utf-8")
+        else:
+            path = result.folder / "report.html"
+        addresses.append(path.resolve().as_uri())
         tab.set_viewport_size(viewport)
         tab.emulate_media(color_scheme=color_scheme)
-        tab.goto(addresses[0])
+        tab.goto(addresses[-1] + state)
         return tab
 
     yield report
@@ -52,3 +66,21 @@ def report(tab):
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)
     assert not problems
+
+
+@pytest.fixture(scope="session")
+def saved_run():
+    return {}
+
+
+@pytest.fixture
+def mixed(run, server, saved_run, tmp_path, tmp_path_factory):
+    """Thirty pairs, of which one fails. The first test runs them, and the others get a copy."""
+    if saved_run:
+        shutil.copytree(saved_run["files"], tmp_path, dirs_exist_ok=True)
+    else:
+        server.script = one_fails
+        result = run(*data_file(rows(30)))
+        files = shutil.copytree(tmp_path, tmp_path_factory.mktemp("mixed"), dirs_exist_ok=True)
+        saved_run.update(result=result, files=files)
+    return saved_run["result"]

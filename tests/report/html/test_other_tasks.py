@@ -5,9 +5,8 @@ from playwright.sync_api import expect
 
 from tests.support.judge_server import Fault
 from tests.support.noise import noisy
+from tests.support.pages import PHONE, listed
 from tests.support.runs import data_file, rows
-
-PHONE = {"viewport": {"width": 360, "height": 700}}
 
 
 def fits(page):
@@ -26,6 +25,9 @@ def test_detect(run, server, report):
         page.get_by_role("radio", name=name).check()
         page.locator(".item summary").click()
         expect(page.locator(".inside")).to_contain_text(text)
+    page.get_by_role("radio", name="All").check()
+    page.get_by_label("Detector").select_option(index=1)
+    assert page.locator(".excerpt").all_text_contents() == [said[0][0]]
     assert fits(page)
 
 
@@ -41,6 +43,8 @@ def test_calibrate(run, server, report):
     probability = result.records["p0"]["verdicts"]["panel"]["probability"]
     expect(page.locator(".inside")).to_contain_text(f"gives A a {probability:.0%} chance")
     expect(page.locator(".inside")).to_contain_text("run 1/fuzzy")
+    page.get_by_role("radio", name="A judge flipped by order").check()
+    assert listed(page)
     assert fits(page)
 
 

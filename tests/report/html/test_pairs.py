@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -11,47 +10,10 @@ from playwright.sync_api import expect
 from dualjudge.report.render import html
 from tests.support.judge_server import Fault, honest_answer
 from tests.support.noise import noisy
+from tests.support.pages import listed, one_fails, opened
 from tests.support.runs import data_file, rows
 
 HOSTILE = "</script><img src=x onerror=alert(1)><!--<script> {{ 7 * 7 }} &amp; \u2028 $& `${x}`"
-
-
-def one_fails(call):
-    return Fault(413, "Too long") if "Question 7?" in call.prompt else noisy(call)
-
-
-@pytest.fixture(scope="module")
-def saved_run():
-    return {}
-
-
-@pytest.fixture
-def mixed(run, server, saved_run, tmp_path, tmp_path_factory):
-    """Thirty pairs, of which one fails. The first test runs them, and the others get a copy."""
-    if saved_run:
-        shutil.copytree(saved_run["files"], tmp_path, dirs_exist_ok=True)
-    else:
-        server.script = one_fails
-        result = run(*data_file(rows(30)))
-        files = shutil.copytree(tmp_path, tmp_path_factory.mktemp("mixed"), dirs_exist_ok=True)
-        saved_run.update(result=result, files=files)
-    return saved_run["result"]
-
-
-def listed(page):
-    more = page.get_by_role("button", name="Show more")
-    if more.is_visible():
-        more.click()
-    return [line.split(" · ")[-1] for line in page.locator(".gist small").all_text_contents()]
-
-
-def opened(page, id_):
-    item = page.locator(".item").filter(has=page.get_by_text(re.compile(f"· {id_}$")))
-    if not item.count():
-        page.get_by_role("button", name="Show more").click()
-    item.locator("summary").click()
-    item.locator(".inside").wait_for()
-    return item
 
 
 def margins_shown(item):

@@ -18,7 +18,10 @@ function makeView(listing, changedWeights) {
 
   const wrong = scored((pair) => pair.label && winner(pair) !== pair.label);
   const regressed = scored((pair) => pair.systems && nameOf(pair, pair.correction ?? winner(pair)) === listing.baseline);
-  const flipped = scored((pair) => differ(weights.margins(pair).orders.map((order) => order[main])));
+  // A panel of judges is never asked in an order of its own, so there any judge's flip counts.
+  const isPanel = items.every((pair) => pair.orders.every((order) => order.margins[main] === null)) && items.some((pair) => !pair.error);
+  const flippable = isPanel ? [...listing.arms.keys()] : [main];
+  const flipped = scored((pair) => flippable.some((arm) => differ(weights.margins(pair).orders.map((order) => order[arm]))));
   const split = scored((pair) => differ(weights.margins(pair).all));
   const changed = scored((pair) => winner(pair) !== winnerOf(pair.margins[main]));
 
@@ -34,7 +37,7 @@ function makeView(listing, changedWeights) {
       ...(items.some((pair) => pair.label) && { Wrong: wrong }),
       ...(listing.baseline && { Regressions: regressed }),
       Failed: (pair) => pair.error,
-      ...(items.some((pair) => pair.orders.length > 1) && { "Flipped by order": flipped }),
+      ...(items.some((pair) => pair.orders.length > 1) && { [isPanel ? "A judge flipped by order" : "Flipped by order"]: flipped }),
       ...(listing.arms.length > 1 && { "Arms disagree": split }),
       ...(listing.reweighable && { "Changed by the weights": changed }),
     },
@@ -66,7 +69,7 @@ function makeView(listing, changedWeights) {
       changed(pair) && tag("changed", "series-1"),
       pair.decidedBy && tag("must-pass", "series-1"),
       pair.identical && tag("identical", "tie"),
-      flipped(pair) && tag("flips", "warn"),
+      flipped(pair) && tag(isPanel ? "a judge flips" : "flips", "warn"),
       split(pair) && tag("arms disagree", "tie"),
       wrong(pair) ? tag(`wrong: label ${nameOf(pair, pair.label)}`, "bad") : pair.label && !pair.error && tag("right", "good"),
       !pair.error && el("small", {}, `margin ${Math.abs(margin(pair)).toFixed(2)}`),
@@ -83,7 +86,7 @@ function makeView(listing, changedWeights) {
       !pair.error && live("div", () => fusion(pair, listing, weights)),
     ],
     markdown: (pair) => pairMarkdown(pair, listing),
-    review: listing.reviewable && pairReview,
+    review: items.every((pair) => pair.question) ? pairReview : null,
   };
 }
 

@@ -109,9 +109,9 @@ function reviewer(listing, view, address) {
       el("div.controls", {},
         el("button", { type: "button", onclick: () => download("labels.csv", marks.csv()) }, "Download labels.csv"),
         el("button", { type: "button", onclick: clear }, "Delete my labels")),
-      el("p.about", {}, listing.command
-        ? "Put the file in the folder where you ran DualJudge, and run this. It makes no call."
-        : "Put the file in the folder where you ran DualJudge, and add this to the run's command. It makes no call."),
+      el("p.about", {},
+        `Put the file in the folder where you ran DualJudge, and ${listing.command ? "run this" : "add this to the run's command"}. `,
+        "It pays for no reply again."),
       el("div.controls", {}, el("code.command", {}, command), copyButton("Copy command", () => command)));
     const status = live("p.about", () => {
       steps.hidden = !marks.labelled().length;
