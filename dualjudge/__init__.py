@@ -1,4 +1,4 @@
-"""DualJudge: which of two LLM responses is better, why, and how far to trust the verdict.
+"""DualJudge: whether a prompt or model is better, why, and how far to trust the verdict.
 
 Names are imported on first use, so that the command line starts quickly.
 """
@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING
 from dualjudge import compat
 
 if TYPE_CHECKING:
-    from dualjudge.api import Checker, Judge
+    from dualjudge.api import Checker, Grader, Judge, rank
     from dualjudge.data import Pair, Response
     from dualjudge.errors import DualJudgeError
 
-__all__ = ["Checker", "DualJudgeError", "Judge", "Pair", "Response"]
+__all__ = ["Checker", "DualJudgeError", "Grader", "Judge", "Pair", "Response", "rank"]
 
 _HOMES = {
     "DualJudgeError": "errors",
     "Judge": "api",
     "Checker": "api",
+    "Grader": "api",
+    "rank": "api",
     "Pair": "data",
     "Response": "data",
 }

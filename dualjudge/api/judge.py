@@ -1,12 +1,17 @@
 """Comparing pairs from Python."""
 
 import asyncio
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from dualjudge import background
 from dualjudge.api.arguments import check_kind, provider_of, session_of
+from dualjudge.api.knockout import knockout
+from dualjudge.api.results import Best, CompareResult, JudgedPairs
+from dualjudge.api.systems import compare_systems
+from dualjudge.api.tables import pairs_of
 from dualjudge.data import ANY_CATEGORY, Pair
 from dualjudge.errors import InputError
 from dualjudge.jobs import JudgeJob
@@ -29,6 +34,9 @@ from dualjudge.judging import (
 from dualjudge.llm import Provider, Usage
 from dualjudge.runs import Dataset
 from dualjudge.runs.runner import run_in_memory
+
+Text = str | Sequence[Mapping[str, Any]]
+"""A text, or chat messages such as `[{"role": "user", "content": "Hello"}]`."""
 
 
 class Judge:
@@ -53,8 +61,9 @@ class Judge:
         cache: Path | str | None = None,
         seed: int = 0,
         max_cost: float | None = None,
+        reason_language: str | None = None,
     ) -> None:
-        judge = provider_of(provider)
+        self._provider = judge = provider_of(provider)
         for name, given, kind in (
             ("scale", scale, Scales),
             ("mode", mode, Mode),
@@ -73,8 +82,9 @@ class Judge:
             raise InputError(f"adaptive_margin must be from 0 to 1, not {adaptive_margin!r}.")
         self._session = session_of(cache, max_cost)
         judge.check()
+        managed = self._session.manage(judge)
         self._evaluator = Evaluator(
-            Steps(self._session.manage(judge), scale or Scales(), Prompts(prompts)),
+            Steps(managed, scale or Scales(), Prompts(prompts), language=reason_language),
             mode or PerSample(),
             method or Batch(),
             aggregator or Dual(),
@@ -91,30 +101,77 @@ class Judge:
 
     def compare(
         self,
-        question: str,
-        response_a: str,
-        response_b: str,
+        question: Text,
+        response_a: Text,
+        response_b: Text,
         *,
         category: str = ANY_CATEGORY,
         reference: str | None = None,
     ) -> Record:
         """Judge one pair. If that fails, the record says why, and its `verdict` raises."""
-        if reference and self._evaluator.reference != "column":
-            raise InputError('A reference is shown only to a Judge(reference="column").')
-        pair = Pair(question, response_a, response_b, category=category, reference=reference)
+        pair = self._pair(question, response_a, response_b, category, reference)
         return self.compare_all([pair])[0]
 
-    def compare_all(self, pairs: Iterable[Pair]) -> list[Record]:
-        """Judge pairs concurrently. The records come back in the pairs' order."""
-        return background.wait_for(self._compare_all(list(pairs)))
+    def compare_all(self, pairs: Iterable[Any]) -> JudgedPairs:
+        """Judge `Pair`s, dicts or a DataFrame's rows concurrently. The records keep their order."""
+        return background.wait_for(self._compare_all(pairs_of(pairs, self._evaluator.seed)))
 
-    async def acompare_all(self, pairs: Iterable[Pair]) -> list[Record]:
+    async def acompare_all(self, pairs: Iterable[Any]) -> JudgedPairs:
         """`compare_all`, without blocking the caller's event loop."""
-        return await asyncio.wrap_future(background.submit(self._compare_all(list(pairs))))
+        work = self._compare_all(pairs_of(pairs, self._evaluator.seed))
+        return await asyncio.wrap_future(background.submit(work))
 
-    async def _compare_all(self, pairs: list[Pair]) -> list[Record]:
-        self._evaluator.check(pairs)
+    def best_of(
+        self,
+        question: Text,
+        responses: Sequence[Text],
+        *,
+        category: str = ANY_CATEGORY,
+        reference: str | None = None,
+    ) -> Best:
+        """The best response, in n − 1 comparisons on one rubric. Raises JudgeError if one fails."""
+        if isinstance(responses, str) or not len(responses):
+            raise InputError("responses must be a list of one response or more.")
+        alone = [self._pair(question, text, text, category, reference) for text in responses]
+        if len({pair.question for pair in alone}) > 1:
+            raise InputError("The responses are conversations that answer different questions.")
+        self._check(alone[:1])
+        texts = [pair.response_a for pair in alone]
+        return background.wait_for(knockout(alone[0], texts, self._evaluator, self._session))
+
+    def compare_systems(
+        self,
+        systems: Mapping[str, Any] | Sequence[Path | str] | Path | str,
+        questions: Iterable[Any] | Path | None = None,
+        *,
+        baseline: str | None = None,
+        every_pair: bool = False,
+    ) -> CompareResult:
+        """Compare each system with the baseline, which by default is the first.
+
+        A system is a file's path, a function of the question, a list with an answer for each of
+        the `questions`, or a dict with the keys of a systems' file. `questions` are texts, dicts,
+        a DataFrame or a path, and may be left out where the systems' files hold them.
+        """
+        return compare_systems(
+            systems, questions, baseline, every_pair, self._provider, self._evaluator, self._session
+        )
+
+    def _pair(self, question: Text, a: Text, b: Text, category: str, reference: str | None) -> Pair:
+        if reference and self._evaluator.reference != "column":
+            raise InputError('A reference is shown only to a Judge(reference="column").')
+        texts: dict[str, Any] = {"question": question, "response_a": a, "response_b": b}
+        if any(isinstance(text, list | dict) for text in texts.values()):
+            texts = pairs_of([texts])[0].texts
+        return Pair(**texts, category=category, reference=reference)
+
+    def _check(self, pairs: Sequence[Pair]) -> None:
+        for warning in self._evaluator.check(pairs) or ():
+            logging.getLogger(__name__).warning(warning)
+
+    async def _compare_all(self, pairs: list[Pair]) -> JudgedPairs:
+        self._check(pairs)
         job = JudgeJob(
             Dataset(pairs, pairs), {"judge": self._evaluator.steps.provider}, self._evaluator
         )
-        return await run_in_memory(job, self._session)
+        return JudgedPairs(await run_in_memory(job, self._session), pairs)

@@ -107,7 +107,7 @@ class CompareJob(JudgeJob):
         self.plan.answers.restore(folder, related)
 
     def is_stale(self, record: Record, item: Pair) -> bool:
-        pair = self._as_answered(item)
+        pair = self.as_answered(item)
         judged = cast(MatchupRecord, record).answers_hash
         changed = self.plan.answers.is_loaded and record.status == "ok" and judged != pair.text_hash
         return changed or super().is_stale(record, pair)
@@ -165,16 +165,16 @@ class CompareJob(JudgeJob):
     def report(self, records: Records[Record]) -> Report:
         plan, needed = self.plan, self._needed(records)
         plan.answers.finish()
-        figures = self._answer_figures(needed)
+        figures = self.answer_figures(needed)
         report = pair_report(
-            LazyList(self.reported(records), self._as_answered),
+            LazyList(self.reported(records), self.as_answered),
             records,
             self.evaluator,
             self._context.folder,
             self.reporting,
             judges=self.judges,
             systems=list(plan.answers.systems),
-            unanswered=list(_unanswered(needed)),
+            unanswered=list(unanswered(needed)),
             sequential=plan.stops_early,
             sections=[answers_section(figures)],
         )
@@ -207,7 +207,7 @@ class CompareJob(JudgeJob):
         stages = needed_stages(self.plan.planned, self.plan.baseline, stored)
         return select(self.plan.planned, (index for stage in stages for index in stage))
 
-    def _as_answered(self, item: Pair) -> Pair:
+    def as_answered(self, item: Pair) -> Pair:
         """The matchup with the answers that have been generated for it so far."""
         matchup = cast(Matchup, item)
         a, b = (self.plan.answers.known(matchup.source, name) for name in matchup.systems)
@@ -215,7 +215,7 @@ class CompareJob(JudgeJob):
             a.response if a else item.response_a, b.response if b else item.response_b
         )
 
-    def _answer_figures(self, needed: Sequence[Matchup]) -> dict[str, AnswerFigures]:
+    def answer_figures(self, needed: Sequence[Matchup]) -> dict[str, AnswerFigures]:
         answers, questions = self.plan.answers, self.plan.questions.sample
         if len(needed) < len(self.plan.planned):
             ids = {matchup.source.id for matchup in needed}
@@ -226,7 +226,7 @@ class CompareJob(JudgeJob):
         }
 
 
-def _unanswered(matchups: Sequence[Matchup]) -> Iterator[Unanswered]:
+def unanswered(matchups: Sequence[Matchup]) -> Iterator[Unanswered]:
     position = 0
     for matchup in matchups:
         if missing := matchup.unanswered:

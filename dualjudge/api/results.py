@@ -1,0 +1,82 @@
+"""What `Judge` returns."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from dualjudge.analysis.answers import AnswerFigures
+from dualjudge.api.rank import RankResult
+from dualjudge.data import Pair
+from dualjudge.errors import InputError
+from dualjudge.judging import Record
+
+if TYPE_CHECKING:
+    import pandas  # type: ignore[import-untyped, unused-ignore]
+
+
+class JudgedPairs(list[Record]):
+    """A list with a record for each of `pairs`."""
+
+    def __init__(self, records: Iterable[Record] = (), pairs: Sequence[Pair] = ()) -> None:
+        super().__init__(records)
+        self.pairs = pairs
+        self._judged = list(zip(pairs, self, strict=True))  # Sorting the list must not mix them.
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """A row for each pair. One that failed has an `error`, and no winner or margin."""
+        import pandas
+
+        return pandas.DataFrame([_row(pair, record) for pair, record in self._judged])
+
+    def preferences(self, min_margin: float = 0.0) -> list[dict[str, str]]:
+        """`prompt`, `chosen` and `rejected` for training, from the pairs won by over this margin.
+
+        Ties and failed pairs are left out.
+        """
+        if not 0 <= min_margin <= 1:
+            raise InputError(f"min_margin must be from 0 to 1, not {min_margin!r}.")
+        found = []
+        for pair, record in self._judged:
+            verdict = record.verdict if record.status == "ok" else None
+            if verdict and verdict.winner != "tie" and abs(verdict.margin) > min_margin:
+                chosen, rejected = pair.response_a, pair.response_b
+                if verdict.winner == "B":
+                    chosen, rejected = rejected, chosen
+                found.append({"prompt": pair.question, "chosen": chosen, "rejected": rejected})
+        return found
+
+
+@dataclass(frozen=True, repr=False)
+class CompareResult(RankResult):
+    """The systems' ranking, with what it rests on."""
+
+    records: JudgedPairs
+    answers: Mapping[str, AnswerFigures]
+    """By system: how many answers it gave, and their length, latency and cost."""
+
+
+@dataclass(frozen=True)
+class Best:
+    """The response that won a knockout."""
+
+    index: int
+    response: str
+    records: JudgedPairs
+    """The comparisons that were made, round by round."""
+
+
+def _row(pair: Pair, record: Record) -> dict[str, object]:
+    verdict = record.verdict if record.status == "ok" else None
+    systems = {"system_a": pair.system_a, "system_b": pair.system_b} if pair.system_a else {}
+    return {
+        "id": pair.id,
+        "category": pair.category,
+        **pair.texts,
+        **systems,
+        "label": pair.label,
+        "winner": verdict and verdict.winner,
+        "margin": verdict and verdict.margin,
+        "reason": verdict and verdict.reason,
+        "status": record.status,
+        "error": record.error,
+    }

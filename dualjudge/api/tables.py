@@ -1,0 +1,52 @@
+"""Data as Python callers hold it: a DataFrame, dicts, or a file's path."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from dualjudge.data import File, Pair, Row
+from dualjudge.data.shapes import to_pairs
+from dualjudge.errors import InputError
+
+
+def entries_of(table: Any) -> Iterable[Any]:
+    """A DataFrame's rows as dicts, with None for an empty cell. A list's entries as they are."""
+    if not hasattr(table, "itertuples"):
+        return [table] if isinstance(table, Mapping | str) or not isinstance(table, Iterable) else table
+    names, frame = list(map(str, table.columns)), table.astype(object)
+    rows = frame.where(frame.notna(), None).itertuples(index=False, name=None)
+    return (dict(zip(names, map(_plain, row), strict=True)) for row in rows)
+
+
+def rows_of(table: Any, unit: str, text_column: str | None = None) -> Iterator[Row]:
+    """`unit` is what messages call a row. With a `text_column`, a row may be a bare text."""
+    if isinstance(table, str | PathLike):
+        yield from File(Path(table)).rows()
+        return
+    for number, entry in enumerate(entries_of(table), start=1):
+        if text_column and isinstance(entry, str | list):
+            entry = {text_column: entry}
+        if not isinstance(entry, Mapping):
+            raise InputError(f"{unit} {number} must be a dict, not {entry!r:.60}.")
+        yield Row(entry, f"{unit} {number}")
+
+
+def pairs_of(table: Any, seed: int = 0) -> list[Pair]:
+    """`Pair` objects, or rows in any shape that a data file may have."""
+    pairs: list[Pair] = []
+    for number, entry in enumerate(entries_of(table), start=1):
+        if isinstance(entry, Pair):
+            pairs.append(entry)
+        elif not isinstance(entry, Mapping):
+            raise InputError(f"pair {number} must be a Pair or a dict, not {entry!r:.60}.")
+        elif found := list(to_pairs([Row(entry, f"pair {number}")], {}, seed)):
+            pairs += found
+        else:  # Skipping it would shift every later record by one.
+            raise InputError(f"pair {number} is empty. Remove it.")
+    return pairs
+
+
+def _plain(cell: Any) -> Any:
+    """A column of lists that pandas read from Parquet holds arrays."""
+    return cell.tolist() if hasattr(cell, "tolist") else cell
