@@ -76,7 +76,9 @@ def _named(systems: Any, judge: Provider) -> dict[str, Any]:
     """Each is a system, or else a list of answers."""
     if not isinstance(systems, Mapping):
         paths = [systems] if isinstance(systems, str | PathLike) else systems
-        if not (isinstance(paths, list | tuple) and all(isinstance(p, str | PathLike) for p in paths)):
+        if not (
+            isinstance(paths, list | tuple) and all(isinstance(p, str | PathLike) for p in paths)
+        ):
             raise InputError(f"systems must be a dict by name, or paths, not {systems!r:.60}.")
         return read_systems([Path(path).expanduser() for path in paths], judge)
     check_names(list(map(str, systems)))

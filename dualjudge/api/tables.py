@@ -13,7 +13,11 @@ from dualjudge.errors import InputError
 def entries_of(table: Any) -> Iterable[Any]:
     """A DataFrame's rows as dicts, with None for an empty cell. A list's entries as they are."""
     if not hasattr(table, "itertuples"):
-        return [table] if isinstance(table, Mapping | str) or not isinstance(table, Iterable) else table
+        return (
+            [table]
+            if isinstance(table, Mapping | str) or not isinstance(table, Iterable)
+            else table
+        )
     names, frame = list(map(str, table.columns)), table.astype(object)
     rows = frame.where(frame.notna(), None).itertuples(index=False, name=None)
     return (dict(zip(names, map(_plain, row), strict=True)) for row in rows)
