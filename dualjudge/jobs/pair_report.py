@@ -56,15 +56,11 @@ class ReportSettings:
             )
         check_baseline(self.baseline, systems)
 
-    def is_complete(self, counts: Counts, unanswered: int = 0) -> bool:
-        """Whether enough was scored for the run to end with no error. A gate allows some failures.
-
-        `unanswered` counts the comparisons that lack a system's answer, and so are not pairs.
-        """
+    def is_complete(self, counts: Counts) -> bool:
+        """Whether enough was scored to end with no error. A gate allows some failures."""
         if self.gate:
-            total, failed = counts.total + unanswered, counts.failed + unanswered
-            return gate_can_decide(total, failed, counts.left)
-        return counts.scored == counts.total and not unanswered
+            return gate_can_decide(counts.total, counts.failed, counts.left)
+        return counts.scored == counts.total
 
 
 def pair_report(

@@ -55,7 +55,7 @@ def calibrate_report(
         _judges(fit, summary, calibration, short),
         _disagreement(calibration, short),
         _baselines(summary, calibration, short),
-        _win_rate(summary, win_rate),
+        _win_rate(summary, win_rate) if win_rate or not fit.by_vote else None,
         _coverage(calibration),
         judge.categories_section(summary, False, bool(summary.main.labelled)),
         _biases(summary, calibration, short),
@@ -157,7 +157,8 @@ def _judges(
 
 def _labels_used(fit: PanelFit, calibration: Calibration) -> Iterator[str]:
     labels = calibration.labels
-    yield f"{counted(labels.used, 'label')} used, as drawn at random"
+    if labels.used:
+        yield f"{counted(labels.used, 'label')} used, as drawn at random"
     if labels.picked:
         yield f"{labels.picked:,} more from calibrate.picked, which only help to fit the panel"
     if labels.set_aside:

@@ -106,16 +106,15 @@ def _rate(rate: float | None, bounds: Interval | None, allowed: Interval | None)
 def _against_flagging_all(pack: Agreement) -> Iterator[str]:
     bad = pack.caught + pack.missed
     good = pack.labelled - bad
+    if pack.undecided:
+        undecided = counted(pack.undecided, "labelled response")
+        yield f"the pack's figures are the ranges allowed by {undecided} that it left undecided"
+        return
     yield (
         f"the pack flags {pack.caught:,} of {counted(bad, 'bad response')}, "
         f"and {pack.false_alarms:,} of {counted(good, 'good one')}"
     )
-    if pack.undecided:
-        undecided = counted(
-            pack.undecided, "more labelled response is", "more labelled responses are"
-        )
-        yield f"{undecided} undecided, so the pack's figures are the ranges that those allow"
-    elif pack.f1_flagging_all is not None and pack.f1_interval and good:
+    if pack.f1_flagging_all is not None and pack.f1_interval and good:
         standing = "can't be told from"
         if not pack.f1_interval[0] <= pack.f1_flagging_all <= pack.f1_interval[1]:
             standing = "beats" if pack.f1_interval[0] > pack.f1_flagging_all else "is worse than"

@@ -26,9 +26,10 @@ def with_what_to_label(
     unlabelled = sum(not pair.label for pair in fit.pairs)
     wanted = MIN_LABELS - sum(label != "tie" for label in fit.labels.values())
     if (fit.by_vote or len(fit.labels) < MIN_LABELS) and unlabelled >= wanted:
+        needed = counted(wanted, "more pair" if fit.labels else "pair")
         gain = "fit the panel and correct" if fit.by_vote else "correct"
         steps.append(
-            f"Next: to {gain} the win rate, label {counted(wanted, 'more pair')} drawn at random, "
+            f"Next: to {gain} the win rate, label {needed} drawn at random, "
             "in the data or in a file for labels=."
         )
     if not written:
@@ -37,7 +38,10 @@ def with_what_to_label(
         pairs = f"the {counted(len(doubtful), 'pair')} that the panel is least sure of"
         lines = [Link(f"{path.name} holds {pairs}.", path=path.name), *how]
         links = [Link(clipped(p.question or p.id, 90), item=p.id) for p in doubtful[:_MOST_LINKED]]
-        steps.append(f"Next: label {pairs}, in {path.name}.")
+        steps.append(
+            f"Next: label more pairs at random to narrow these figures, or those in {path.name} "
+            "to help the fit."
+        )
     if not (steps or lines):
         return report
     blocks = Facts("Next", lines or steps), Facts("Least sure", links, detail=True)

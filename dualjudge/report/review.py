@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from dualjudge.analysis import Summary
+from dualjudge.analysis import Interval, Summary
 from dualjudge.analysis.calibration import WinRate
 from dualjudge.analysis.review import Labels, Review
 from dualjudge.choices import MIN_LABELS
@@ -14,6 +14,8 @@ from dualjudge.text import counted
 # A sparse label column with at least this many labels, nearly all against the judge, is suspect.
 _FEWEST_SUSPECT = 3
 _SUSPECT_ACCURACY = 0.2
+
+_WIDE_INTERVAL = 0.2  # About what 100 labels give.
 
 _HOW_TO_LABEL = "in the review queue of report.html, and add labels=labels.csv to this command"
 
@@ -67,7 +69,7 @@ class Reviewed:
             )
 
     def notices(self) -> Iterator[Notice]:
-        labels, arm = self.labels, self.summary.main
+        arm = self.summary.main
         if self.looks_picked:
             yield Notice(
                 f"Only {arm.labelled:,} of the {arm.scored:,} scored pairs have a label, and "
@@ -75,16 +77,7 @@ class Reviewed:
                 "corrections, which can't measure a judge. Add a column how to the data, with "
                 "picked beside a correction and random beside a label drawn at random."
             )
-        if labels.replaced:
-            yield Notice(
-                f"On {counted(labels.replaced, 'pair')}, the labels files differ from the data's "
-                "own label, and replace it."
-            )
-        if labels.split_picked:
-            yield Notice(
-                f"People's corrections disagree on {counted(labels.split_picked, 'pair')}, where "
-                "the judge's verdict stays."
-            )
+        yield from map(Notice, conflicts(self.labels))
 
     def section(self, by_side: bool) -> Section | None:
         rows, lines, arm = list[RateRow](), list[str](), self.summary.main
@@ -125,6 +118,26 @@ class Reviewed:
             yield f"Next: to measure the judge{gain}, label {pairs} {_HOW_TO_LABEL}."
         elif arm.against_chance == "worse":
             yield "Next: check that A and B are not swapped in the labels, or try another judge."
+        elif arm.labelled < arm.scored and (rate := self.corrected) and _is_wide(rate.interval):
+            yield "Next: label more pairs in the review queue, to narrow the corrected win rate."
         elif arm.correct < arm.labelled:
             wrong = counted(arm.labelled - arm.correct, "pair")
             yield f"Next: read the {wrong} where the verdict and the label differ, in report.html."
+
+
+def conflicts(labels: Labels) -> Iterator[str]:
+    """Warnings about labels that others overrode."""
+    if labels.replaced:
+        yield (
+            f"On {counted(labels.replaced, 'pair')}, the labels files differ from the data's own "
+            "label, and replace it."
+        )
+    if labels.split_picked:
+        yield (
+            f"People's corrections disagree on {counted(labels.split_picked, 'pair')}, where the "
+            "judge's verdict stays."
+        )
+
+
+def _is_wide(bounds: Interval) -> bool:
+    return bounds[1] - bounds[0] > _WIDE_INTERVAL

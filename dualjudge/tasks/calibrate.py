@@ -21,6 +21,7 @@ from dualjudge.outcome import Outcome
 from dualjudge.report.calibrate import calibrate_report
 from dualjudge.report.label_next import with_what_to_label
 from dualjudge.report.pair_listing import PairListing
+from dualjudge.report.review import conflicts
 from dualjudge.runs import RecordLog
 from dualjudge.runs.folder import RECORDS
 from dualjudge.runs.label_rounds import LABEL_NEXT, earlier_labels, suggest
@@ -81,8 +82,9 @@ def _with_labels(setup: Setup, pairs: Sequence[Pair]) -> Sequence[Pair]:
     files = read_labels_files(setup.settings.labels or (), winner_label)
     ids = dict.fromkeys(pair.id for pair in pairs)
     refuse_unrelated(files, ids)
-    setup.warnings += label_warnings(files, ids)
-    return list(labels_of(pairs, files, setup.settings.seed).on_pairs(pairs))
+    labels = labels_of(pairs, files, setup.settings.seed)
+    setup.warnings += [*label_warnings(files, ids), *conflicts(labels)]
+    return list(labels.on_pairs(pairs))
 
 
 def _all_picked(setup: Setup, ids: set[str]) -> dict[str, Winner]:

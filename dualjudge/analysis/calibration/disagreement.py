@@ -9,7 +9,7 @@ import numpy as np
 from dualjudge.analysis.calibration.panel import signs
 from dualjudge.analysis.calibration.panel_fit import PanelFit
 
-_MOST_LISTED = 10
+_MOST_LISTED = 5
 
 
 @dataclass(frozen=True)
