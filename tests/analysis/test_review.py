@@ -1,0 +1,53 @@
+import random
+
+import pytest
+
+from dualjudge.analysis.review import LabelledRecords, labels_of, review_of
+from dualjudge.data import Pair
+from dualjudge.data.labels_file import LabelsFile, read_labels_files, score_label
+from dualjudge.errors import InputError
+from tests.support.records import record
+
+PAIRS = [Pair(f"Question {i}?", "a", "b", id=str(i)) for i in range(200)]
+
+
+def test_the_corrected_win_rate_covers_the_truth_for_a_judge_that_favours_a():
+    """A truly wins 40%, and the judge says 58%. Corrections of its mistakes must not move it."""
+    rng, covered, estimates = random.Random(0), 0, []
+    says = {"A": record(None, 1), "B": record(None, -1)}
+    for _ in range(100):
+        truth = {pair.id: "A" if rng.random() < 0.4 else "B" for pair in PAIRS}
+        said = {id_: "A" if rng.random() < 0.3 else winner for id_, winner in truth.items()}
+        drawn = {id_: truth[id_] for id_ in rng.sample(list(truth), 40)}
+        fixed = {id_: label for id_, label in drawn.items() if label != said[id_]}
+        labels = labels_of(PAIRS, [LabelsFile("mine", drawn, fixed)], seed=0)
+        rate = review_of({id_: says[winner] for id_, winner in said.items()}, labels).corrected["A"]
+        covered += rate.interval[0] <= 0.4 <= rate.interval[1]
+        estimates.append(rate.estimate)
+    assert covered >= 94
+    assert sum(estimates) / 100 == pytest.approx(0.4, abs=0.02)
+
+
+def test_labels_with_no_majority_favour_neither_side_and_correct_nothing():
+    ids = [pair.id for pair in PAIRS]
+    files = [LabelsFile(side, dict.fromkeys(ids, side), {"0": side}) for side in "AB"]
+    labels = labels_of(PAIRS, files, seed=0)
+    assert 80 < list(labels.random.values()).count("A") < 120
+    assert (labels.split_random, labels.split_picked, labels.picked) == (200, 1, {})
+
+
+def test_a_correction_gives_a_failed_pair_a_verdict_and_leaves_the_stored_record():
+    stored = {"0": record(None, None)}
+    corrected = LabelledRecords(stored, {}, {"0": "B"}, ["x"])["0"]
+    assert (corrected.status, corrected.verdict.winner) == ("ok", "B")
+    assert stored["0"].status == "failed"
+
+
+def test_scores_are_read_as_people_type_them(tmp_path):
+    path = tmp_path / "labels.csv"
+    path.write_text("id;label;how\n'=1;0,5;Random\n007;75%;picked\n")
+    (file,) = read_labels_files([path], score_label)
+    assert (file.random, file.picked) == ({"=1": 0.5}, {"007": 0.75})
+    path.write_text("id,label\nx,4\n")
+    with pytest.raises(InputError, match="from 0 to 1"):
+        read_labels_files([path], score_label)
