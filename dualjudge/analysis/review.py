@@ -40,6 +40,8 @@ class Labels:
     """The labels in the data that a file's random label differs from, and replaces."""
     assumed_random: int = 0
     """The labels in the data whose rows don't say how they were chosen."""
+    declared: int = 0
+    """The labels in the data whose rows do say."""
 
     def on_pairs(self, pairs: Sequence[Pair]) -> Sequence[Pair]:
         def labelled(pair: Pair) -> Pair:
@@ -127,7 +129,8 @@ def labels_of(pairs: Iterable[Pair], files: Sequence[LabelsFile[Winner]], seed: 
     random, picked = dict[str, Winner](), dict[str, Winner]()
     votes, notes, counts = dict[str, list[Winner]](), dict[str, str](), Counter[str]()
     for pair in pairs:
-        id_ = pair.id
+        id_, how = pair.id, how_in(pair.row) if pair.label or pair.correction else None
+        counts["declared"] += how is not None
         if given := [file.random[id_] for file in files if id_ in file.random]:
             # Leaving out the pairs that people disagree on would leave only the easy ones.
             leaders = _commonest(given)
@@ -138,7 +141,7 @@ def labels_of(pairs: Iterable[Pair], files: Sequence[LabelsFile[Winner]], seed: 
                 votes[id_] = given
         elif pair.label:
             random[id_] = pair.label
-            counts["assumed_random"] += how_in(pair.row) is None
+            counts["assumed_random"] += how is None
         given = [file.picked[id_] for file in files if id_ in file.picked]
         leaders = _commonest(given or filter(None, [pair.correction]))
         counts["split_picked"] += len(leaders) > 1

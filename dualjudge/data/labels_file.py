@@ -92,7 +92,7 @@ def label_warnings(files: Sequence[LabelsFile[T]], ids: Collection[str]) -> Iter
 def how_in(row: Mapping[str, object]) -> How | None:
     """What a data row's column `how` says. Other text there is the user's own, and gives None."""
     cells = (cell for name, cell in row.items() if name_key(name) == "how")
-    return next((_HOWS.get(name_key(cell)) for cell in cells if isinstance(cell, str)), None)
+    return next((_named_how(cell) for cell in cells if isinstance(cell, str)), None)
 
 
 def with_correction(pair: Pair) -> Pair:
@@ -127,9 +127,13 @@ def _read(path: Path, read_label: Callable[[object], T | None]) -> LabelsFile[T]
 
 def _how(value: object) -> How | None:
     text = optional_text(value)
-    if text and name_key(text) not in _HOWS:
+    if text and not _named_how(text):
         raise InputError(
             f"holds {text!r:.60}. Write random for a row that was drawn at random, or picked for "
             "a correction."
         )
-    return _HOWS.get(name_key(text))
+    return _named_how(text)
+
+
+def _named_how(text: str) -> How | None:
+    return _HOWS.get(name_key(text).removesuffix("."))

@@ -16,6 +16,7 @@ from dualjudge.data.labels_file import (
     refuse_unrelated,
     winner_label,
 )
+from dualjudge.data.votes import MAX_SYSTEMS
 from dualjudge.errors import InputError
 from dualjudge.jobs import rubric_files
 from dualjudge.judging import Evaluator, Record
@@ -25,6 +26,8 @@ from dualjudge.report.pair_listing import JudgedPairListing
 from dualjudge.report.review import Reviewed
 from dualjudge.report.systems import systems_report
 from dualjudge.runs import Records, RunFolder
+
+_TOO_MANY_SYSTEMS = f"The data names over {MAX_SYSTEMS:,} systems, which is too many to rank."
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,8 @@ class ReportSettings:
                 f"compare.{'gate' if self.gate else 'baseline'} needs the systems' names. Add the "
                 "columns system_a and system_b to the data, or use task=compare."
             )
+        if len(systems) > MAX_SYSTEMS:
+            raise InputError(f"{_TOO_MANY_SYSTEMS} Leave out compare.gate and compare.baseline.")
         check_baseline(self.baseline, systems)
 
     def is_complete(self, counts: Counts) -> bool:
@@ -82,8 +87,12 @@ def pair_report(
     pairs, own = labels.on_pairs(pairs), LabelledRecords(records, labels.random, {}, arms)
     summary = summarise(pairs, own.values(), arms, evaluator.orders)
     reviewed = Reviewed(summary, labels, review_of(records, labels))
-    by_system = None
-    if systems or settings.gate or any(_opponents(pairs)):
+    ids = {pair.id for pair in pairs} if settings.labels else set()
+    warnings, by_system = list(label_warnings(settings.labels, ids)), None
+    named = set(_opponents(pairs))
+    if len(named) > MAX_SYSTEMS:
+        warnings.append(_TOO_MANY_SYSTEMS)
+    elif named or systems or settings.gate:
         random_labels = {} if reviewed.looks_picked else labels.random
         by_system = systems_report(
             pairs,
@@ -109,9 +118,7 @@ def pair_report(
         notes=labels.notes,
     )
     report = judge_report(summary, listing, sections, reviewed, by_system)
-    ids = {pair.id for pair in pairs} if settings.labels else set()
-    warnings = map(Notice, label_warnings(settings.labels, ids))
-    return replace(report, notices=[*warnings, *report.notices])
+    return replace(report, notices=[*map(Notice, warnings), *report.notices])
 
 
 def _opponents(pairs: Iterable[Pair]) -> Iterator[str]:

@@ -126,7 +126,12 @@ class Reviewed:
 
 
 def conflicts(labels: Labels) -> Iterator[str]:
-    """Warnings about labels that others overrode."""
+    """Warnings about labels that are not used as they may have been meant."""
+    if labels.declared and labels.assumed_random:
+        yield (
+            f"The data has {counted(labels.assumed_random, 'label')} with neither random nor "
+            "picked in the column how. Such a label counts as random."
+        )
     if labels.replaced:
         yield (
             f"On {counted(labels.replaced, 'pair')}, the labels files differ from the data's own "

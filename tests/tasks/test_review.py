@@ -108,3 +108,21 @@ def test_the_audit_reaches_the_terminal_only_where_it_found_something(run, serve
     assert "8 rubrics: " in (fair.folder / "report.html").read_text("utf-8")
     server.script = lambda call: '{"score_a": 9, "score_b": 2}'
     assert "a bias to the first" in run(*data, "aggregator=direct", "cache=false").out
+
+
+def test_named_systems_lead_the_report_and_corrections_move_the_gate(judge, server):
+    sides = [{"model_a": "old", "model_b": "new"}, {"model_a": "new", "model_b": "old"}]
+    data = [{**row, **sides[i % 2]} for i, row in enumerate(UNLABELLED)]
+    gate = ("compare.gate=not_worse", "compare.baseline=old")
+    server.script = lambda call: "Hmm." if "Question 39?" in call.prompt else None
+    lost = judge(*gate, data=data)
+    assert (lost.status, lost.results["systems"]["new"]["win_rate"]) == (3, 0)
+    assert "\n\nnew is worse than old" in lost.out
+    assert "A wins" not in lost.out
+    assert lost.results["arms"]["direct"]["wins"] == {"A": 20, "B": 19, "tie": 0}
+
+    for_new = {index: "BA"[index % 2] for index in range(20)}
+    even = judge(*gate, labels_file(for_new, "picked"), data=data)
+    assert (even.status, even.results["systems"]["new"]["win_rate"]) == (0, pytest.approx(20 / 39))
+    assert ",A,picked,Seen" in (even.folder / "verdicts.csv").read_text("utf-8")
+    assert judge(data=data).status == 2, "with no gate, one failed pair leaves it incomplete"
