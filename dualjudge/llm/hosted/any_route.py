@@ -1,9 +1,7 @@
 """A judge on any of LiteLLM's routes, such as Bedrock, Vertex AI, OpenRouter, Groq or Mistral."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from pydantic.dataclasses import dataclass
 
@@ -12,7 +10,7 @@ from dualjudge.llm.hosted.base import Hosted
 from dualjudge.llm.hosted.litellm_client import Call
 from dualjudge.llm.hosted.model_list import ModelInfo, model_info
 from dualjudge.llm.hosted.settings import SETTINGS
-from dualjudge.llm.provider import Request
+from dualjudge.llm.provider import Request, Schema
 
 
 @dataclass(config=SETTINGS)
@@ -38,8 +36,8 @@ class LiteLLM(Hosted):
     def _needs_key(self) -> bool:
         return False
 
-    def _litellm_call(self, request: Request, options: Mapping[str, Any]) -> Call:
-        call = super()._litellm_call(request, options)
+    def _litellm_call(self, request: Request, schema: Schema | None) -> Call:
+        call = super()._litellm_call(request, schema)
         return replace(call, route=self._route, model=self._name, finds_key=True)
 
     def _model_info(self) -> ModelInfo | None:

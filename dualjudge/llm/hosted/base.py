@@ -113,10 +113,10 @@ class Hosted(HostedSettings, ServiceInfo, Provider):
 
     async def wire_request(self, request: Request) -> HttpRequest:
         """What `complete` would send first. Nothing is sent."""
-        options = self._options_for(request, self._schema_for(request))
+        schema = self._schema_for(request)
         if self._is_direct():
-            return self._direct_request(request, options)
-        return await litellm_client.request_for(self._litellm_call(request, options))
+            return self._direct_request(request, schema)
+        return await litellm_client.request_for(self._litellm_call(request, schema))
 
     def headers(self) -> dict[str, str]:
         """The headers of every request to the service. They hold secrets."""
@@ -172,30 +172,29 @@ class Hosted(HostedSettings, ServiceInfo, Provider):
         return reply
 
     async def _send(self, request: Request, schema: Schema | None) -> HttpResponse:
-        options = self._options_for(request, schema)
         if not self._is_direct():
-            return await litellm_client.send(self._litellm_call(request, options))
-        sent = self._direct_request(request, options)
+            return await litellm_client.send(self._litellm_call(request, schema))
+        sent = self._direct_request(request, schema)
         return await transport.exchange(
             "POST", sent.url, sent.headers, self._deadline(), json=sent.body
         )
 
-    def _direct_request(self, request: Request, options: Mapping[str, Any]) -> HttpRequest:
+    def _direct_request(self, request: Request, schema: Schema | None) -> HttpRequest:
         info = self._model_info()
         if info and info.needs_responses_api:
             url, build = self._call_url("responses"), openai_format.responses_body
         else:
             url, build = self._call_url("chat/completions"), openai_format.chat_body
-        body = build(self.model, self._messages(request), options)
-        return HttpRequest(url, self.headers(), {**body, **self._extra_body()})
+        body = build(self.model, self._messages(request), self._options_for(request, schema))
+        return HttpRequest(url, self.headers(), transport.merged(body, self._extra_body(schema)))
 
-    def _litellm_call(self, request: Request, options: Mapping[str, Any]) -> litellm_client.Call:
-        extras = {"extra_body": self._extra_body(), "extra_headers": self._extra_headers()}
-        options = {**options, **{name: value for name, value in extras.items() if value}}
-        messages = self._messages(request)
-        return litellm_client.Call(
-            self.route, self.model, self.base_url, self._key(), messages, options, self._deadline()
-        )
+    def _litellm_call(self, request: Request, schema: Schema | None) -> litellm_client.Call:
+        options = self._options_for(request, schema)
+        if headers := self._extra_headers():
+            options["extra_headers"] = headers
+        target = (self.route, self.model, self.base_url, self._key())
+        messages, extra_body = self._messages(request), self._extra_body(schema)
+        return litellm_client.Call(*target, messages, options, self._deadline(), extra_body)
 
     def _messages(self, request: Request) -> list[Message]:
         prompt = well_formed(request.prompt)
@@ -282,7 +281,7 @@ class Hosted(HostedSettings, ServiceInfo, Provider):
     def _options_for(self, request: Request, schema: Schema | None) -> dict[str, Any]:
         return self._options() | ({"response_format": schemas.as_format(schema)} if schema else {})
 
-    def _extra_body(self) -> dict[str, Any]:
+    def _extra_body(self, schema: Schema | None) -> dict[str, Any]:
         return self.extra_body or {}
 
     def _takes_schema(self) -> bool:

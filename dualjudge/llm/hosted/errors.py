@@ -88,9 +88,7 @@ _RULES = (
     ErrorRule(  # DashScope's rate limit has the same wording as OpenAI's empty account.
         Overloaded, "the judge is rate-limited", pattern=r"^(?!free ).*error-code#token-limit"
     ),
-    ErrorRule(
-        Overloaded, "too many calls are in flight for the balance", pattern="in_flight_budget"
-    ),
+    ErrorRule(Overloaded, "the judge is rate-limited by your balance", pattern="in_flight_budget"),
     ErrorRule(  # OpenAI's and Groq's daily limits refill steadily. Gemini's do not.
         Overloaded,
         "the judge is rate-limited",

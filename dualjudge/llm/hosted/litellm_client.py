@@ -17,14 +17,13 @@ from dualjudge.llm.hosted import transport
 from dualjudge.llm.hosted.completions import read_completion
 from dualjudge.llm.hosted.credentials import Key, first_set
 from dualjudge.llm.hosted.errors import causes, connection_error
-from dualjudge.llm.hosted.model_list import ModelInfo, model_info  # noqa: F401
 from dualjudge.llm.hosted.openai_format import Message
 from dualjudge.llm.hosted.transport import HttpRequest, HttpResponse
 from dualjudge.llm.provider import NoResponse
 
 _SPACING = 0.004  # Seconds between the starts of two calls: about half of what one costs in CPU.
 _SETTINGS = ("temperature", "max_tokens", "reasoning_effort", "service_tier")
-_OWN_FORMATS = ("anthropic", "gemini", "ollama_chat")  # `completions.py` reads these as they come.
+_OWN_FORMATS = ("anthropic", "gemini", "ollama_chat")
 _sdk_routes = {"openai", "azure"}  # These go through OpenAI's SDK. More are added as they are met.
 
 
@@ -38,8 +37,14 @@ class Call:
     messages: list[Message]
     options: Mapping[str, Any] = field(repr=False)
     timeout: float
+    extra_body: Mapping[str, Any]
     finds_key: bool = False
     """Whether LiteLLM may look for the route's credentials itself, if `key` is empty."""
+
+    @property
+    def has_own_format(self) -> bool:
+        """Whether DualJudge knows the format, and so can add to a request and read a reply."""
+        return self.route in _OWN_FORMATS and not self.finds_key
 
 
 @dataclass
@@ -67,7 +72,7 @@ async def send(call: Call) -> HttpResponse:
     except Exception as error:  # LiteLLM raises its own errors, OpenAI's and built-in ones.
         outcome = traffic.response or traffic.problem or _failure(call, error)
     else:
-        own = traffic.response if call.route in _OWN_FORMATS else None
+        own = traffic.response if call.has_own_format else None
         outcome = own or _translated(completion, traffic.response)
     if isinstance(outcome, Exception):
         raise outcome  # Outside `except`: LiteLLM's errors hold the request, with its key.
@@ -93,6 +98,7 @@ async def _completion(traffic: _Traffic) -> Any:
         # LiteLLM would ask localhost:11434 about a model that its list lacks.
         litellm.model_cost.setdefault(model, {"litellm_provider": "ollama", "mode": "chat"})
     _traffic.set(traffic)
+    extra = {"extra_body": call.extra_body} if call.extra_body and not call.has_own_format else {}
     through_sdk = call.route in _sdk_routes
     try:
         return await litellm.acompletion(
@@ -105,6 +111,7 @@ async def _completion(traffic: _Traffic) -> Any:
             num_retries=0,
             client=None if through_sdk else client,
             **call.options,
+            **extra,
         )
     except Exception as error:
         # Nothing in LiteLLM tells which kind of client a route takes, but for this failure.
@@ -205,6 +212,16 @@ def _stagger_lock() -> asyncio.Lock:
 def _http_client() -> Any:
     """The HTTP client of all calls. It follows no redirect, which would forward the key."""
 
+    def with_extra_body(request: Any) -> Any:
+        """LiteLLM's own `extra_body` would replace whole objects, such as Ollama's `options`."""
+        traffic = _traffic.get(None)
+        if not (traffic and traffic.call.has_own_format and traffic.call.extra_body):
+            return request
+        body = transport.merged(json.loads(request.read()), traffic.call.extra_body)
+        del request.headers["content-length"]
+        kept = {"headers": request.headers, "extensions": request.extensions}
+        return client.build_request(request.method, request.url, json=body, **kept)
+
     async def before(request: Any) -> None:
         limits = request.extensions["timeout"]
         request.extensions["timeout"] = {**limits, "connect": transport.CONNECT_TIMEOUT}
@@ -226,5 +243,6 @@ def _http_client() -> Any:
     litellm = _litellm()
     hooks = {"request": [before], "response": [after]}
     client = litellm.AsyncHTTPHandler(follow_redirects=False, event_hooks=hooks).client
+    client.auth = with_extra_body  # Unlike a hook, this may replace the request.
     litellm.aclient_session = client  # For the routes that go through OpenAI's SDK.
     return litellm.AsyncHTTPHandler(client=client)  # Given no client, it would reconnect.

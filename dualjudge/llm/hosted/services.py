@@ -12,6 +12,7 @@ from dualjudge.llm.hosted.base import Hosted
 from dualjudge.llm.hosted.openai_services import Azure, OpenAI
 from dualjudge.llm.hosted.pricing import Pricing
 from dualjudge.llm.hosted.settings import SETTINGS, Count, Name, Seconds
+from dualjudge.llm.hosted.transport import merged
 from dualjudge.llm.provider import CallError, Price, Reply, Request, Schema
 from dualjudge.text import name_key
 
@@ -56,9 +57,13 @@ class Anthropic(Hosted):
         return self._model_info() is not None and super()._takes_schema()
 
     def _options_for(self, request: Request, schema: Schema | None) -> dict[str, Any]:
-        # From `response_format`, LiteLLM would make `output_format`, which is deprecated.
-        output = {"format": {"type": "json_schema", "schema": schema}}
-        return self._options() | ({"output_config": output} if schema else {})
+        return (
+            self._options()
+        )  # LiteLLM would put a schema in `output_format`, which is deprecated.
+
+    def _extra_body(self, schema: Schema | None) -> dict[str, Any]:
+        output = {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
+        return merged(output if schema else {}, super()._extra_body(schema))
 
     def _can_stop_thinking(self) -> bool:
         entry = info.entry if (info := self._model_info()) else {}
@@ -183,9 +188,9 @@ class Ollama(Hosted):
     def _options(self) -> dict[str, Any]:
         return {**super()._options(), "num_ctx": self.num_ctx}
 
-    def _extra_body(self) -> dict[str, Any]:
+    def _extra_body(self, schema: Schema | None) -> dict[str, Any]:
         # `truncate` cuts a long prompt, and `shift` drops its start while the reply is written.
-        return {"truncate": False, "shift": False, **super()._extra_body()}
+        return {"truncate": False, "shift": False, **super()._extra_body(schema)}
 
     def _adapt_schema(self, schema: Schema) -> Schema:
         return schemas.exact(schema)

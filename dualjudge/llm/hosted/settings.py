@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, field, replace
 from typing import Annotated, ClassVar
 
-from pydantic import BeforeValidator, ConfigDict, Field, InstanceOf, JsonValue, StringConstraints
+from pydantic import ConfigDict, Field, InstanceOf, JsonValue, StringConstraints
 from pydantic.dataclasses import dataclass
-from pydantic_core import to_jsonable_python
 
 from dualjudge.arguments import CHECKED
 from dualjudge.errors import InputError
@@ -29,17 +28,21 @@ _OWN_FIELDS = {
     "model": "set provider.model",
     **dict.fromkeys(("service_tier", "serviceTier"), "set provider.service_tier"),
     **dict.fromkeys(
-        ("max_tokens", "max_completion_tokens", "max_output_tokens"), "set provider.max_tokens"
+        ("max_tokens", "max_completion_tokens", "max_output_tokens", "options.num_predict"),
+        "set provider.max_tokens",
     ),
+    "generationConfig.maxOutputTokens": "set provider.max_tokens",
+    "options.num_ctx": "set provider.num_ctx",
     **dict.fromkeys(("messages", "input", "contents", "stream", "n"), "leave it out"),
 }
 
 
-def _plain_data(value: object) -> object:
-    """Hydra's containers are mappings and sequences, but not dicts and lists."""
-    return to_jsonable_python(
-        value, fallback=lambda other: dict(other) if isinstance(other, Mapping) else list(other)
-    )
+def _check_extra_body(body: Mapping[str, JsonValue]) -> None:
+    for path, advice in _OWN_FIELDS.items():
+        outer, _, name = path.rpartition(".")
+        holder = body.get(outer) if outer else body
+        if isinstance(holder, Mapping) and name in holder:
+            raise ValueError(f"extra_body can't hold {path}: {advice}")
 
 
 @dataclass(config=SETTINGS)
@@ -101,7 +104,7 @@ class HostedSettings:
     """Seconds to wait for batches before leaving. None waits to the end."""
     batch_cancel: bool = False
     """Cancel the run's open batches, keep their finished replies, and stop."""
-    extra_body: Annotated[dict[str, JsonValue] | None, BeforeValidator(_plain_data)] = None
+    extra_body: dict[str, JsonValue] | None = None
     """Further fields for the body of every request."""
     extra_headers_env: Name | None = None
     """The name of a variable that holds further headers for every request."""
@@ -123,8 +126,7 @@ class HostedSettings:
         if self.service_tier and self.batch_api:
             raise ValueError("a batch has no service tier: set batch_api or service_tier, not both")
         self.extra_body = self.extra_body or None
-        for name in (self.extra_body or {}).keys() & _OWN_FIELDS:
-            raise ValueError(f"extra_body can't hold {name}: {_OWN_FIELDS[name]}")
+        _check_extra_body(self.extra_body or {})
         variables = " or ".join(self.url_variables)
         if url := self.base_url or first_set(self.url_variables) or self.default_url:
             self.base_url = checked_url(self._root(url), "base_url" if self.base_url else variables)

@@ -59,6 +59,15 @@ class HttpResponse:
         return json_object(self.content)
 
 
+def merged(body: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
+    """`body` with the fields of `extra`. Objects that both have are merged too."""
+    result = dict(body)
+    for name, value in extra.items():
+        are_objects = isinstance(value, dict) and isinstance(body.get(name), dict)
+        result[name] = merged(body[name], value) if are_objects else value
+    return result
+
+
 async def exchange(
     method: str, url: str, headers: Mapping[str, str], deadline: float, **body: Any
 ) -> HttpResponse:

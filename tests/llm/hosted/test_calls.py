@@ -4,8 +4,9 @@ import json
 
 import pytest
 
+from dualjudge.background import wait_for
 from dualjudge.errors import InputError, JudgeError
-from dualjudge.llm import TransientError, Unreadable
+from dualjudge.llm import Request, TransientError, Unreadable
 from tests.support.calls import DIRECT, SCORES, ask
 from tests.support.judge_server import CutOff, Json
 from tests.support.services import KEY
@@ -80,6 +81,23 @@ def test_dashscope_turns_thinking_off_unless_told(serve):
     ask(server.judge(model="qwen3-32b"))
     ask(server.judge(enable_thinking=None))
     assert [call.body.get("enable_thinking") for call in server.calls] == [False, None]
+
+
+def test_dashscopes_limit_covers_thinking(serve):
+    server = serve("dashscope")
+    for thinking in (False, True, None):
+        ask(server.judge(enable_thinking=thinking, max_tokens=9))
+    assert [call.body.get("max_completion_tokens") for call in server.calls] == [None, 9, 9]
+
+
+def test_the_wire_request_is_what_a_call_sends_and_is_not_sent(service):
+    judge, request = service.judge(max_tokens=2000), Request("Hi", DIRECT.schema, system="Be kind.")
+    wire = wait_for(judge.wire_request(request))
+    assert service.calls == []
+    wait_for(judge.complete(request))
+    (call,) = service.calls
+    assert (wire.body, wire.url.endswith(call.path)) == (call.body, True)
+    assert "Be kind." in json.dumps(call.body)
 
 
 def _chat(body, **choice):

@@ -8,7 +8,7 @@ import pytest
 from dualjudge.errors import JudgeError, RunStopped
 from dualjudge.llm import Overloaded, TransientError, Unreachable
 from dualjudge.llm.hosted import transport
-from dualjudge.llm.provider import AmbiguousRefusal
+from dualjudge.llm.provider import AmbiguousRefusal, NoResponse
 from tests.support.calls import ask
 from tests.support.judge_server import Fault, Json, Raw, Trickle
 from tests.support.services import KEY
@@ -19,10 +19,17 @@ NO_MODEL = (RunStopped, "provider.model=")
 BAD_SETTING = (AmbiguousRefusal, "provider's settings")
 BUSY = (Overloaded, "rate-limited")
 BROKEN = (TransientError, "the call failed")
+DROPPED = (NoResponse, "the call failed")
 TOO_LONG = (JudgeError, "too long")
 FILTERED = (JudgeError, "content filter")
 
 CHECK_PLAN = "You exceeded your current quota, please check your plan and billing details."
+PER_DAY = "Rate limit reached for gpt on requests per day (RPD): Limit 10000."
+
+
+def passed_on(raw):
+    error = {"code": 400, "message": "Provider returned error", "metadata": {"raw": raw}}
+    return Json(400, {"error": error})
 
 
 def gemini_quota(quota, metric="requests", limit=15):
@@ -45,6 +52,10 @@ FAULTS = {
         (Fault(429, "No credits remain.", "credit_balance_exhausted"), NO_QUOTA),
         (Fault(429, "Limit reached.", "project_spend_limit_exceeded"), NO_QUOTA),
         (Fault(429, "Rate limit reached for gpt on requests per day (RPD): Limit 200"), NO_QUOTA),
+        (Fault(429, f"{PER_DAY} Please try again in 8.64s."), BUSY),
+        (Fault(429, PER_DAY, headers={"Retry-After": "9"}), BUSY),
+        (Fault(429, f"{PER_DAY} Please try again in 7m12s."), NO_QUOTA),
+        (Fault(400, "Invalid service_tier argument"), BAD_SETTING),
         (Fault(429, "Rate limit reached for gpt on tokens per min (TPM): Limit 30000"), BUSY),
         (Fault(429, "Request too large for gpt on tokens per min (TPM): Limit 30000"), TOO_LONG),
         (Fault(404, "The model `gpt` does not exist", "model_not_found"), NO_MODEL),
@@ -128,6 +139,11 @@ FAULTS = {
     "openai_compatible": [
         (Fault(400, "Incorrect API key provided"), BAD_KEY),
         (Fault(402, "Insufficient Balance"), NO_QUOTA),
+        (Fault(402, "This would exceed your credits", "in_flight_budget_exhausted"), BUSY),
+        (Fault(402, "This would exceed your credits", headers={"Retry-After": "5"}), BUSY),
+        (Fault(498, "Flex tier capacity exceeded", "capacity_exceeded"), BUSY),
+        (passed_on('{"error": {"message": "prompt is too long: 300000 tokens"}}'), TOO_LONG),
+        (passed_on("The input is too long."), TOO_LONG),
         (Fault(400, "org/model is not a valid model ID"), NO_MODEL),
         (Json(404, {"detail": "Not Found"}), NO_MODEL),
         (Json(400, {"message": "This model's maximum context length is 4096 tokens."}), TOO_LONG),
@@ -170,11 +186,11 @@ def test_a_services_own_error_is_classified(serve, name, answer, expected):
         (Fault(503), BUSY),
         (Fault(500), BROKEN),
         (Fault(408), BROKEN),
-        (Raw(b""), BROKEN),
-        (Raw(b"\x00\xff not HTTP\r\n\r\n"), BROKEN),
+        (Raw(b""), DROPPED),
+        (Raw(b"\x00\xff not HTTP\r\n\r\n"), DROPPED),
         (Raw(b"HTTP/1.0 502 Bad Gateway\r\n\r\n<html>Bad Gateway</html>"), BROKEN),
         (Raw(b"HTTP/1.0 200 OK\r\n\r\n<html>A proxy's page</html>"), BROKEN),
-        (Raw(b'HTTP/1.0 200 OK\r\nContent-Length: 900\r\n\r\n{"id": "1", "choi'), BROKEN),
+        (Raw(b'HTTP/1.0 200 OK\r\nContent-Length: 900\r\n\r\n{"id": "1", "choi'), DROPPED),
         (Json(200, {}), BROKEN),
         (Json(200, [None]), BROKEN),
         (Fault(400), (JudgeError, r"refused the call \(400\)")),
@@ -216,9 +232,8 @@ def test_gemini_gives_its_wait_in_the_body(serve):
 
 def test_the_deadline_covers_a_server_that_trickles(service):
     service.script = lambda call: Trickle()
-    with pytest.raises(TransientError, match=r"provider\.timeout=0\.2 ") as raised:
+    with pytest.raises(NoResponse, match=r"provider\.timeout=0\.2 "):
         ask(service.judge(timeout=0.2))
-    assert raised.type is TransientError
 
 
 @pytest.fixture

@@ -73,6 +73,7 @@ def test_a_rejected_schema_is_dropped_and_not_sent_again(service):
     assert [DIRECT.read(ask(judge, schema=DIRECT.schema)).first for _ in range(2)] == [8, 8]
     assert [bool(service.schema_in(call)) for call in service.calls] == [True, False, False]
     assert judge.identity() == identity
+    assert "later calls have none: This is not available here" in judge.notes()[0]
 
 
 @pytest.mark.parametrize(
@@ -117,3 +118,30 @@ def test_a_fault_with_another_cause_is_not_blamed_on_the_schema(serve, fault, ki
     with pytest.raises(kind):
         ask(server.judge(), schema=DIRECT.schema)
     assert len(server.calls) == 1
+
+
+def test_schemas_stay_on_after_one_has_worked_and_the_user_is_told(serve, caplog):
+    server = serve("openai_compatible")
+    judge = server.judge()
+    server.script = lambda call: Fault(400, "Odd") if len(server.calls) == 2 else SCORES
+    for _ in range(3):
+        ask(judge, schema=DIRECT.schema)
+    assert [bool(server.schema_in(call)) for call in server.calls] == [True, True, False, True]
+    assert judge.notes() == caplog.messages != []
+
+
+def test_one_generation_that_misses_the_schema_does_not_turn_schemas_off(serve):
+    server = serve("openai_compatible")
+    judge, missed = server.judge(), Fault(400, "Failed to generate JSON", "json_validate_failed")
+    server.script = lambda call: missed if len(server.calls) == 1 else SCORES
+    for _ in range(2):
+        ask(judge, schema=DIRECT.schema)
+    assert [bool(server.schema_in(call)) for call in server.calls] == [True, False, True]
+
+
+def test_anthropics_schema_and_effort_share_one_field_with_no_beta_header(serve):
+    server = serve("anthropic")
+    ask(server.judge(reasoning_effort="low"), schema=DIRECT.schema)
+    (call,) = server.calls
+    assert set(call.body["output_config"]) == {"format", "effort"}
+    assert "structured-outputs" not in call.headers.get("anthropic-beta", "")

@@ -57,7 +57,7 @@ def test_a_run_scores_every_pair(service, command):
 
 
 @pytest.mark.xdist_group("fenced commands")  # It is slow, and a group starts sooner.
-def test_no_other_host_is_contacted_no_key_is_kept_and_a_cached_run_loads_no_litellm(serve):
+def test_no_other_host_is_contacted_no_key_is_kept_and_litellm_loads_only_for_its_calls(serve):
     servers = [serve(kind) for kind in SERVICES]
     data = data_file(rows(1))
     commands = [
@@ -65,7 +65,12 @@ def test_no_other_host_is_contacted_no_key_is_kept_and_a_cached_run_loads_no_lit
     ]
     again = list(commands)
     # Left to itself, LiteLLM asks after an unknown model, and fetches Llama's tokenizer.
-    commands += [[*command, "provider.model=llama-3-tuned"] for command in commands]
+    unknown = {"anthropic": "", "gemini": "", "ollama": "", "litellm": "mistral/"}
+    commands += [
+        [*command, f"provider.model={unknown[server.kind]}llama-3-tuned"]
+        for server, command in zip(servers, again, strict=True)
+        if server.kind in unknown
+    ]
     echo = serve("gemini")
     echo.script = lambda call: Fault(400, f"Bad: {KEY}")
     failing = settings_for(echo, *data, "tracking=mlflow", "hydra.verbose=true")
@@ -79,6 +84,10 @@ def test_no_other_host_is_contacted_no_key_is_kept_and_a_cached_run_loads_no_lit
     assert KEY.encode() not in saved + shown.encode()
     assert "Unclosed" not in shown
 
-    report, _ = behind_a_fence([], [[*command, "project=again"] for command in again])
+    cached = [[*command, "project=again"] for command in again]
+    openai = serve("openai")
+    direct = settings_for(openai, *data, "aggregator=direct", "max_cost=1")
+    report, shown = behind_a_fence([openai], [*cached, direct])
 
-    assert report == {"statuses": [0] * len(again), "blocked": [], "loaded_litellm": False}
+    assert report == {"statuses": [0] * (len(cached) + 1), "blocked": [], "loaded_litellm": False}
+    assert "Unclosed" not in shown
