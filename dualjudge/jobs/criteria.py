@@ -19,6 +19,8 @@ from dualjudge.runs import Records
 class CriteriaJob(JudgeJob):
     """A judge job with no pair to judge. All of its work is in `prepare`."""
 
+    writes_rubrics_lazily = False
+
     def __post_init__(self) -> None:
         mode = self.evaluator.mode
         if not isinstance(mode, PerCategory) or mode.criteria_config:
@@ -40,6 +42,9 @@ class CriteriaJob(JudgeJob):
         scale = self.evaluator.steps.scales.comparison
         return (*self._subject, f"comparisons {scale}", f"method={self._name_of('method')}", task)
 
+    def alternatives(self) -> Mapping[str, JudgeJob]:
+        return {}
+
     def is_complete(self, records: Records[Record]) -> bool:
         return self._categories <= self._mode.rubrics.keys()
 
@@ -52,6 +57,10 @@ class CriteriaJob(JudgeJob):
         setting = shlex.quote(f'mode.criteria_config="{self._context.folder.path / CRITERIA_FILE}"')
         advice = f"Edit {CRITERIA_FILE} if you like, and judge with\nmode=category {setting}"
         return replace(report, notices=[Notice(advice, "advice")])
+
+    @property
+    def _all_pairs(self) -> Sequence[Pair]:
+        return self._pairs
 
     @property
     def _rubric_sources(self) -> Sequence[Pair]:

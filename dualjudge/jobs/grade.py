@@ -80,6 +80,7 @@ class GradeJob(Job[GradeItem, Graded]):
         return gate_can_decide(records.counts.total, records.counts.failed, records.counts.left)
 
     def report(self, records: Records[Graded]) -> Report:
+        self.rubrics.finish()
         summary = summarise_grades(records.values(), self.threshold, self.human)
         report = scores_report(summary, records.counts, self.listing(self.data.sample, records))
         report = replace(report, notices=[*report.notices, *self.advice()])

@@ -105,10 +105,15 @@ class GradeRubrics:
             return item.rubric, None
         if not (shared := self.shared):
             written = await self.evaluator.mode.rubric_for(_as_pair(item), self._write)
+            self._shared_by_category.save_rubrics(if_due=True)
             return _for_grading(written), _cr(written)
         if not shared.has_weights:
             raise JudgeError(f"the rubric has no weights: {self._failure}")
         return shared, _cr(self.weighed) if self.weighed else None
+
+    def finish(self) -> None:
+        if not self.file:
+            self._shared_by_category.save_rubrics()
 
     async def _write(self, questions: Sequence[str]) -> Rubric:
         async def write() -> tuple[Rubric, Usage]:

@@ -3,31 +3,44 @@
 import inspect
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePath
+from typing import ClassVar
 
+from dualjudge.analysis.cascade import cascade_figures
 from dualjudge.data import Pair, filtered
 from dualjudge.jobs import rubric_files
 from dualjudge.jobs.pair_report import ReportSettings, pair_report
-from dualjudge.judging import Evaluator, PerCategory, PerSample, Record, criteria_hash
-from dualjudge.report import Report
+from dualjudge.judging import Cascade, Dual, Evaluator, PerCategory, PerSample, Record
+from dualjudge.judging.cascade import TYPICAL_CLOSE_SHARES, AssumedCascade
+from dualjudge.judging.columns import have_changed
+from dualjudge.report import Notice, Report
+from dualjudge.report.cascade import with_cascade
 from dualjudge.runs import Job, Records, RunContext, RunFolder
 
 _ALWAYS_FINGERPRINTED = ("criteria_config", "samples_per_category", "max_weight", "half_life")
 
+STRONGER = "escalate_to"
+
 
 @dataclass
 class JudgeJob(Job[Pair, Record]):
-    """Its one provider is named `judge`."""
+    """Its provider is named `judge`. A cascade's stronger judge is added as `escalate_to`."""
 
     record_type = Record
     unit = "pair"
+    writes_rubrics_lazily: ClassVar[bool] = True
 
     evaluator: Evaluator
     arguments: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
     """What the `mode`, the `method` and the `aggregator` were built with, for the fingerprint."""
     reporting: ReportSettings = field(default_factory=ReportSettings)
+
+    def __post_init__(self) -> None:
+        if self.evaluator.stronger:
+            self.providers = {**self.providers, STRONGER: self.evaluator.stronger}
 
     def identity(self) -> Mapping[str, object]:
         evaluator, scales = self.evaluator, self.evaluator.steps.scales
@@ -38,7 +51,10 @@ class JudgeJob(Job[Pair, Record]):
             "orders": evaluator.orders,
             "reference": evaluator.reference,
         }
-        if evaluator.orders == "adaptive":
+        if STRONGER in self.providers:
+            judge, stronger = (self.providers[name].identity() for name in ("judge", STRONGER))
+            identity["provider"] = {**judge, STRONGER: stronger}
+        if evaluator.orders == "adaptive" and not isinstance(evaluator.aggregator, Cascade):
             identity["adaptive_margin"] = evaluator.adaptive_margin
         return identity
 
@@ -60,11 +76,13 @@ class JudgeJob(Job[Pair, Record]):
         rubric_files.adopt(folder, rubric_files.common_rubrics(related))
 
     def is_stale(self, record: Record, item: Pair) -> bool:
-        """Whether a verdict is missing, or the judge would now see another rubric or reference."""
+        """Whether a verdict is missing, or the judge would now see another rubric or text."""
         if record.status == "ok" and set(record.verdicts) != set(self.evaluator.aggregator.arms):
             return True
         has_shared_rubric = bool(record.rubric and record.rubric.category)
         if has_shared_rubric and record.category != item.category:
+            return True
+        if have_changed(record.columns, item):
             return True
         reference = record.reference
         return bool(reference and not reference.solved and reference.text != item.reference)
@@ -72,10 +90,17 @@ class JudgeJob(Job[Pair, Record]):
     def start(self, context: RunContext) -> None:
         self._context = context
         self._earlier: Callable[[Pair], Record | None] = lambda pair: None
-        self.evaluator = self.evaluator.on(self.providers["judge"])
-        if context.estimate:  # With orders=adaptive, the most is both orders and the least is one.
-            margin = math.inf if context.estimate == "most" else 0
-            self.evaluator = replace(self.evaluator, adaptive_margin=margin)
+        evaluator = self.evaluator.on(self.providers["judge"], self.providers.get(STRONGER))
+        if context.estimate:  # At the most every pair is close, and at the least none is.
+            most = context.estimate == "most"
+            evaluator = replace(evaluator, adaptive_margin=math.inf if most else 0)
+            if type(evaluator.aggregator) is Cascade:
+                evaluator = replace(evaluator, aggregator=AssumedCascade((most, most)))
+        self.evaluator, mode = evaluator, evaluator.mode
+        self._saver = None
+        if context.folder and isinstance(mode, PerCategory) and evaluator.aggregator.uses_rubric:
+            categories = (pair.category for pair in self._all_pairs)
+            self._saver = rubric_files.RubricSaver(context.folder, mode, categories, context.warn)
 
     def stages(
         self, waiting: Sequence[Pair], stored: Mapping[str, Record]
@@ -96,48 +121,81 @@ class JudgeJob(Job[Pair, Record]):
         self._earlier = lambda pair: stored.get(ids.get(pair.question_hash, ""))
 
     async def prepare(self) -> None:
-        """Write the rubrics that pairs share, starting from those that the run has saved."""
-        evaluator, context, mode = self.evaluator, self._context, self.evaluator.mode
-        folder = context.folder if evaluator.aggregator.uses_rubric else None
-        if folder is None or not isinstance(mode, PerCategory):
-            await evaluator.prepare(self._rubric_sources)
-            return
-        mode.rubrics.update(rubric_files.saved_rubrics(folder))
+        """Get the mode ready, starting from the rubrics that the run has saved."""
+        if self._saver:
+            self._saver.load()
         try:
-            await evaluator.prepare(self._rubric_sources)
+            await self.evaluator.prepare(self._rubric_sources, self.writes_rubrics_lazily)
         finally:
-            if mode.rubrics and not context.estimate:
-                rubric_files.save(folder, mode.rubrics, context.warn)
+            self.save_rubrics()
 
     async def work(self, item: Pair) -> Record:
         if (earlier := self._earlier(item)) and earlier.rubric:
             self.evaluator.rubrics.keep(item.question, earlier.rubric)
-        return await self.evaluator.judge(item)
+        try:
+            return await self.evaluator.judge(item)
+        finally:
+            self.save_rubrics(if_due=True)
 
     def recovered(self) -> int:
         return self.evaluator.steps.recovered.total()
 
     def estimate_assumptions(self) -> str:
         assumptions = "from 3 criteria written once to 7 written three times"
-        if self.evaluator.orders == "adaptive":
+        if isinstance(self.evaluator.aggregator, Cascade):
+            assumptions += ", and from no close pair to all pairs close"
+        elif self.evaluator.orders == "adaptive":
             assumptions += ", and from one order for every pair to both"
         return f"{assumptions}; retries of unreadable replies are extra."
 
+    def alternatives(self) -> Mapping[str, "JudgeJob"]:
+        """For an estimate: this unstarted job as a cascade, with a typical share of close pairs."""
+        evaluator = self.evaluator
+        if type(evaluator.aggregator) is not Dual or evaluator.orders == "one":
+            return {}
+        if evaluator.has_must_pass:
+            return {}
+        cascade, job = AssumedCascade(TYPICAL_CLOSE_SHARES), copy(self)
+        job.evaluator = replace(evaluator, aggregator=cascade)
+        return {"aggregator=cascade": job}
+
     def report(self, records: Records[Record]) -> Report:
+        self.save_rubrics()
+        report, aggregator = self.verdict_report(records), self.evaluator.aggregator
+        if isinstance(aggregator, Cascade):
+            report = with_cascade(report, cascade_figures(records.scored(), aggregator.margin))
+        if self._saver and (path := self._saver.weighed_file):
+            advice = f"The judge weighed the criteria. To change its weights, edit and pass\n{path}"
+            report = replace(report, notices=[*report.notices, Notice(advice, "advice")])
+        return report
+
+    def verdict_report(self, records: Records[Record]) -> Report:
         pairs, folder, judges = self.data.sample, self._context.folder, self.judges
         return pair_report(pairs, records, self.evaluator, folder, self.reporting, judges=judges)
 
     @property
     def judges(self) -> list[str]:
         """The names of the models that judge."""
-        return [self.providers["judge"].model]
+        return [
+            self.providers[name].model for name in ("judge", STRONGER) if name in self.providers
+        ]
 
     def is_complete(self, records: Records[Record]) -> bool:
         return self.reporting.is_complete(records.counts)
 
+    def save_rubrics(self, if_due: bool = False) -> None:
+        if self._saver and not self._context.estimate:
+            self._saver.save(if_due)
+
+    @property
+    def _all_pairs(self) -> Sequence[Pair]:
+        return self.data.all
+
     @cached_property
     def _rubric_sources(self) -> Sequence[Pair]:
         """Every pair in the sample's categories, so that any sample gets the same rubrics."""
+        if self.evaluator.rubric_file:
+            return self.data.all
         categories = {pair.category for pair in self.data.sample if not pair.identical}
         return filtered(self.data.all, lambda pair: pair.category in categories)
 
@@ -149,8 +207,7 @@ class JudgeJob(Job[Pair, Record]):
         """The settings that can change a rubric."""
         evaluator, mode = self.evaluator, self._identity_of("mode")
         if isinstance(evaluator.mode, PerCategory) and evaluator.mode.criteria_config:
-            contents = criteria_hash(evaluator.mode.rubrics)
-            mode = {"name": mode["name"], "criteria_hash": contents}
+            mode = {"name": mode["name"], **evaluator.mode.file_identity()}
         language = evaluator.steps.language
         return {
             **({"reason_language": language} if language else {}),

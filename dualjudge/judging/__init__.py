@@ -3,6 +3,7 @@
 from dualjudge.choices import ADAPTIVE_MARGIN, Orders, References
 from dualjudge.judging.aggregators import Aggregator, Crisp, Direct, Dual, Evidence, Fuzzy
 from dualjudge.judging.answers import Scales
+from dualjudge.judging.cascade import Cascade
 from dualjudge.judging.criteria_file import criteria_hash, format_criteria, read_criteria
 from dualjudge.judging.evaluator import Evaluator
 from dualjudge.judging.methods import Batch, Method, Sequential
@@ -26,6 +27,7 @@ __all__ = [
     "ADAPTIVE_MARGIN",
     "Aggregator",
     "Batch",
+    "Cascade",
     "Comparison",
     "Crisp",
     "Criterion",

@@ -117,7 +117,7 @@ class Dual(Aggregator):
     """
 
     name = "dual"
-    arms = ("crisp", "fuzzy", "direct", "dual")
+    arms: tuple[str, ...] = ("crisp", "fuzzy", "direct", "dual")
 
     @validate_call
     def __init__(self, max_weight: MaxWeight = 0.75, half_life: HalfLife = 0.15) -> None:

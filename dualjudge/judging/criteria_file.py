@@ -3,7 +3,7 @@
 import json
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,11 +20,14 @@ from pydantic import (
 )
 
 from dualjudge.ahp import CR_LIMIT
+from dualjudge.data import ANY_CATEGORY
 from dualjudge.errors import InputError, explain
 from dualjudge.judging.rubric import Criterion, Rubric
 from dualjudge.text import clipped, digest, name_key, read_text
 
 _log = logging.getLogger("dualjudge.judging")
+
+LEFT_TO_JUDGE = "left_to_judge"
 
 _NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -81,10 +84,17 @@ class _File(_Model):
         "weight drives crisp. fuzzy_weight drives fuzzy and dual: edit it too, or delete it."
     )
     categories: Annotated[dict[str, _Category], Field(min_length=1)]
+    left_to_judge: list[str] | None = None
+    """Categories whose rubric failed or was never needed. The judge writes those."""
 
 
 def read_criteria(path: Path) -> dict[str, Rubric]:
     """The rubrics by category, with their weights scaled to sum to 1."""
+    return read_criteria_file(path)[0]
+
+
+def read_criteria_file(path: Path) -> tuple[dict[str, Rubric], list[str]]:
+    """The rubrics, and the categories that the file leaves to the judge."""
     text = read_text(path)
     unknown: set[str] = set()
     try:
@@ -100,12 +110,20 @@ def read_criteria(path: Path) -> dict[str, Rubric]:
             f"{path}: unknown keys have no effect: {keys}. "
             f"A criterion's keys are {', '.join(_Entry.model_fields)}."
         )
-    return {name: _rubric(name, category) for name, category in file.categories.items()}
+    rubrics = {name: _rubric(name, category) for name, category in file.categories.items()}
+    return rubrics, _without_rubric(file.left_to_judge or (), rubrics)
 
 
-def format_criteria(rubrics: Mapping[str, Rubric]) -> str:
-    """The text of a criteria file that reads back as these rubrics."""
-    file = _File(categories={name: _category(rubrics[name]) for name in sorted(rubrics)})
+def format_criteria(rubrics: Mapping[str, Rubric], categories: Iterable[str] = ()) -> str:
+    """The text of a criteria file that reads back as these rubrics.
+
+    Any of the data's `categories` that no rubric serves is left to the judge.
+    """
+    fallback = rubrics.get(ANY_CATEGORY)
+    # A rubric `all` with no judgments came from a file, where it serves every other category.
+    left = [] if fallback and not fallback.judgments else _without_rubric(categories, rubrics)
+    written = {name: _category(rubrics[name]) for name in sorted(rubrics)}
+    file = _File(categories=written, left_to_judge=left or None)
     return file.model_dump_json(indent=2, exclude_none=True) + "\n"
 
 
@@ -127,6 +145,11 @@ def criteria_hash(rubrics: Mapping[str, Rubric]) -> str:
     note = "weight drives crisp. fuzzy_weight drives fuzzy and dual: edit it too, or delete it."
     file = {"format": 1, "note": note, "categories": categories}
     return digest(TypeAdapter(object).dump_json(file, indent=2).decode() + "\n")[:16]
+
+
+def _without_rubric(categories: Iterable[str], rubrics: Iterable[str]) -> list[str]:
+    served = set(map(name_key, rubrics))
+    return sorted({name for name in categories if name_key(name) not in served})
 
 
 def _reject_duplicate_keys(items: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,29 +1,31 @@
 """Judges one pair: rubric, comparison, direct scores and aggregation."""
 
-from collections.abc import Awaitable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from statistics import fmean
-from typing import TypeVar
 
 from dualjudge.background import both, together
 from dualjudge.choices import ADAPTIVE_MARGIN, Orders, References
 from dualjudge.data import Pair
 from dualjudge.errors import InputError, JudgeError
-from dualjudge.judging.aggregators import Aggregator, Evidence
+from dualjudge.judging.aggregators import Aggregator
+from dualjudge.judging.cascade import Cascade
+from dualjudge.judging.columns import check_pair_columns, columns_to_show
 from dualjudge.judging.methods import Method
-from dualjudge.judging.modes import Mode, WriteRubric
+from dualjudge.judging.modes import Mode, PerCategory
+from dualjudge.judging.must_pass import clear_leads
 from dualjudge.judging.ordering import Ordering
-from dualjudge.judging.records import Order, Record, Reference, Side, Verdict, main_arm
+from dualjudge.judging.pair_judging import Judged, PairJudging, attempt, empty_record
+from dualjudge.judging.records import Order, Record, Reference, Verdict, main_arm
 from dualjudge.judging.rubric import Rubric
+from dualjudge.judging.rubric_file import RubricFile
 from dualjudge.judging.rubric_writing import MAX_REGENERATIONS as MAX_REGENERATIONS
-from dualjudge.judging.rubric_writing import write_rubric
+from dualjudge.judging.rubric_writing import weigh_file, write_rubric
 from dualjudge.judging.shared_rubrics import QuestionRubrics
 from dualjudge.judging.steps import Steps
 from dualjudge.llm import Provider, Usage, UsageTracker
-from dualjudge.llm.replies import SharedFailures, reply_fields
-
-T = TypeVar("T")
+from dualjudge.llm.quoting import QuotedColumns
+from dualjudge.llm.replies import SharedFailures
 
 
 @dataclass(frozen=True)
@@ -40,14 +42,40 @@ class Evaluator:
     _failed_pairs: set[tuple[str, str]] = field(default_factory=set, compare=False, repr=False)
     """The id and text hash of each pair that has failed in this round."""
     rubrics: QuestionRubrics = field(default_factory=QuestionRubrics, compare=False, repr=False)
+    stronger: Provider | None = None
+    """The judge to which a cascade sends its close pairs."""
 
-    def on(self, provider: Provider) -> "Evaluator":
-        """A copy that calls another provider, and has its own rubrics written."""
-        steps = replace(self.steps, provider=provider)
-        return replace(self, steps=steps, rubrics=QuestionRubrics())
+    def __post_init__(self) -> None:
+        if not isinstance(self.aggregator, Cascade):
+            return
+        if self.orders == "one":
+            raise InputError("aggregator=cascade chooses the orders itself. Leave out orders=one.")
+        if self.has_must_pass:
+            raise InputError(
+                "aggregator=cascade decides most pairs with no rubric, so it can't keep a "
+                "must_pass criterion. Use aggregator=dual, or take must_pass out of the rubric."
+            )
+        # To everything that reads a run, a cascade's orders are adaptive ones.
+        object.__setattr__(self, "orders", "adaptive")
 
-    def check(self, pairs: Sequence[Pair]) -> None:
-        """Raise InputError if `reference` is set but a template or a pair can't supply it."""
+    @property
+    def rubric_file(self) -> RubricFile | None:
+        return self.mode.rubric_file if isinstance(self.mode, PerCategory) else None
+
+    @property
+    def has_must_pass(self) -> bool:
+        return bool(self.rubric_file and any(c.must_pass for c in self.rubric_file.criteria))
+
+    def on(self, provider: Provider, stronger: Provider | None = None) -> "Evaluator":
+        """A copy that calls other providers, and has its own rubrics written."""
+        steps, stronger = replace(self.steps, provider=provider), stronger or self.stronger
+        return replace(self, steps=steps, stronger=stronger, rubrics=QuestionRubrics())
+
+    def check(self, pairs: Sequence[Pair], hidden: Collection[str] = ()) -> list[str]:
+        """Raise InputError where the pairs lack a text that the judge is to see. Returns warnings.
+
+        `hidden` are more columns that a rubric must not show, such as one that holds the label.
+        """
         if self.reference != "none":
             self.steps.prompts.check_shows_reference()
         if self.reference == "column" and (ids := [p.id for p in pairs if not p.reference]):
@@ -55,147 +83,141 @@ class Evaluator:
                 f"reference=column: {len(ids):,} of {len(pairs):,} pairs have no reference text, "
                 f"such as {ids[0]!r}. Fill it in, or name its column with data.columns.reference."
             )
+        return check_pair_columns(self._columns, pairs, "mode.criteria_config", hidden)
 
-    async def prepare(self, pairs: Sequence[Pair]) -> None:
-        """Start a round of judging, and let the mode write the rubrics that these pairs share."""
+    async def prepare(self, pairs: Sequence[Pair], lazily: bool = False) -> None:
+        """Start a round of judging, and let the mode write the rubrics that these pairs share.
+
+        With `lazily`, a category's rubric waits for the first pair that needs it.
+        """
         self._start_round()
-        if self.aggregator.uses_rubric:
-            await self.mode.prepare(pairs, self.write_rubric, self.seed)
+        if not self.aggregator.uses_rubric:
+            return
+        mode, prepare = self.mode, self.mode.prepare
+        if (
+            lazily and type(mode) is PerCategory
+        ):  # A subclass may expect its rubrics after `prepare`.
+            prepare = mode.prepare_lazily
+        await prepare(pairs, self.write_rubric, self.seed)
 
     async def judge(self, pair: Pair) -> Record:
         """A verdict for each arm, or a failed record that names the cause."""
         if pair.identical:
             ties = dict.fromkeys(self.aggregator.arms, Verdict.of(0.0))
-            return replace(_empty_record(pair), verdicts=ties, identical=True)
+            return replace(empty_record(pair), verdicts=ties, identical=True)
         key = (pair.id, pair.text_hash)
         if key in self._failed_pairs:  # The caller is retrying without `prepare`.
             self._start_round()
         tracker = UsageTracker(self.steps.provider)
-        steps = replace(self.steps, provider=tracker, failures=self._failures)
-        tracked = replace(self, steps=steps)
-        record = await tracked._judge(pair, partial(tracked._shared_rubric, tracker))
+        steps = replace(
+            self.steps, provider=tracker, failures=self._failures, both_orders=self.orders == "both"
+        )
+        if file := self.rubric_file:
+            columns = QuotedColumns.of(self._columns, pair.row)
+            steps = replace(steps, guidance=file.guidance, columns=columns)
+        judging = PairJudging(pair, steps, self.aggregator)
+        if isinstance(self.aggregator, Cascade):
+            record = await self._in_stages(judging, tracker, self.aggregator)
+        else:
+            record = await self._whole_method(judging, tracker)
         if record.error:
             self._failed_pairs.add(key)
         return replace(record, usage=tracker.usage)
 
-    def _start_round(self) -> None:
-        """Within a round, a step that several pairs share is paid for once, even if it fails."""
-        self._failures.clear()
-        self._failed_pairs.clear()
-
-    async def _judge(self, pair: Pair, write: WriteRubric) -> Record:
-        uses_rubric = self.aggregator.uses_rubric
-        (rubric, error), (reference, reference_error) = await both(
-            _attempt(self.mode.rubric_for(pair, write) if uses_rubric else None),
-            _attempt(self._reference_for(pair)),
-        )
-        ordering = Ordering.of(pair, self.orders, self.seed)
-        if error := error or reference_error:
-            return _record(pair, ordering, rubric, reference, [], error)
-        judge_order = partial(self._judge_order, pair, rubric, reference)
-        results = await together(*map(judge_order, ordering.always))
-        if ordering.if_close and self._is_close(results[0][0]):
-            results.append(await judge_order(ordering.if_close))
-        orders = [order for order, _ in results]
-        error = next((error for _, error in results if error), None)
-        return _record(pair, ordering, rubric, reference, orders, error)
-
     async def write_rubric(self, questions: Sequence[str]) -> Rubric:
         """The first consistent rubric that the judge writes, or else its most consistent one."""
+        if self.rubric_file:
+            return await weigh_file(self.steps, self.method, self.rubric_file, questions)
         return await write_rubric(self.steps, self.method, questions)
 
-    async def _shared_rubric(self, tracker: UsageTracker, questions: Sequence[str]) -> Rubric:
+    async def _whole_method(self, judging: PairJudging, tracker: UsageTracker) -> Record:
+        pair, ordering = judging.pair, Ordering.of(judging.pair, self.orders, self.seed)
+        (rubric, error), (reference, reference_error) = await both(
+            attempt(self._rubric_for(pair, tracker) if self.aggregator.uses_rubric else None),
+            attempt(self._reference_for(pair, judging.steps)),
+        )
+        judging = replace(judging, rubric=rubric, reference=reference)
+        if error := error or reference_error:
+            return judging.record([], ordering.audited, error)
+        judged = await together(*map(judging.order, ordering.always))
+        if ordering.if_close and self._needs_other_order(judged[0][0], rubric):
+            judged.append(await judging.order(ordering.if_close))
+        return judging.record(judged, ordering.audited)
+
+    async def _in_stages(
+        self, judging: PairJudging, tracker: UsageTracker, cascade: Cascade
+    ) -> Record:
+        pair, ordering = judging.pair, Ordering.of(judging.pair, self.orders, self.seed)
+        reference, error = await attempt(self._reference_for(pair, judging.steps))
+        judging, audited = replace(judging, reference=reference), ordering.audited
+        scored: list[Judged] = []
+        for first in () if error else ordering.drawn:
+            scored.append(await judging.order(first))
+            if error := scored[-1][1]:
+                break
+            stage = cascade.stage_of(pair, [order.margins["direct"] for order, _ in scored])
+            if stage in ("one_order", "both_orders") and not audited:
+                return replace(judging.record(scored, audited), stage=stage)
+        if not error:
+            rubric, error = await attempt(self._rubric_for(pair, tracker))
+        if error:
+            return judging.record(scored, audited, error)
+        judging = replace(judging, rubric=rubric, steps=replace(judging.steps, both_orders=True))
+        if stage == "full" and (self.stronger or cascade.escalate_to):
+            return await self._escalated(judging, tracker, ordering)
+        judged = await together(*(judging.order(order.first, order.direct) for order, _ in scored))
+        return replace(judging.record(judged, audited), stage="full")
+
+    async def _escalated(
+        self, judging: PairJudging, tracker: UsageTracker, ordering: Ordering
+    ) -> Record:
+        """The stronger judge compares and scores, on the rubric that the question's pairs share."""
+        if self.stronger is None:
+            raise TypeError("A cascade with escalate_to needs an Evaluator with `stronger`.")
+        stronger = UsageTracker(self.stronger)
+        judging = replace(judging, steps=replace(judging.steps, provider=stronger))
+        record = judging.record(
+            await together(*map(judging.order, ordering.drawn)), ordering.audited
+        )
+        tracker.usage += stronger.usage
+        return replace(record, stage="full", escalated_to=self.stronger.model)
+
+    async def _rubric_for(self, pair: Pair, tracker: UsageTracker) -> Rubric:
         """Each pair's usage includes its question's rubric, whichever pair had it written."""
 
-        async def write() -> tuple[Rubric, Usage]:
-            writer = UsageTracker(tracker.inner)
-            steps = replace(self.steps, provider=writer)
+        async def write(questions: Sequence[str]) -> tuple[Rubric, Usage]:
+            writer = UsageTracker(self.steps.provider)
+            steps = replace(self.steps, provider=writer, failures=self._failures)
             try:
                 return await replace(self, steps=steps).write_rubric(questions), writer.usage
             except JudgeError:
                 tracker.usage += writer.usage
                 raise
 
-        rubric, usage = await self.rubrics.get(questions, write)
-        tracker.usage += usage
-        return rubric
+        async def shared(questions: Sequence[str]) -> Rubric:
+            rubric, usage = await self.rubrics.get(questions, partial(write, questions))
+            tracker.usage += usage
+            return rubric
 
-    async def _reference_for(self, pair: Pair) -> Reference | None:
+        return await self.mode.rubric_for(pair, shared)
+
+    async def _reference_for(self, pair: Pair, steps: Steps) -> Reference | None:
         if self.reference == "solve":
-            return await self.steps.solve(pair.question)
+            return await steps.solve(pair.question)
         return Reference(pair.reference) if self.reference == "column" and pair.reference else None
 
-    async def _judge_order(
-        self, pair: Pair, rubric: Rubric | None, reference: Reference | None, first: Side
-    ) -> tuple[Order, JudgeError | None]:
-        shown = (pair.question, pair.response_a, pair.response_b)
-        if first == "B":
-            shown = (pair.question, pair.response_b, pair.response_a)
-        steps, aggregator = replace(self.steps, both_orders=self.orders == "both"), self.aggregator
-        compare = steps.compare(*shown, rubric.criteria, reference) if rubric else None
-        score = steps.score(*shown, reference) if aggregator.uses_direct else None
-        (comparisons, error), (scores, direct_error) = await both(
-            _attempt(compare),  # 4. Comparison
-            _attempt(score),  # 5. Direct scores
-        )
-        error = error or direct_error
-        evidence = Evidence(steps.scales, rubric, comparisons or (), scores)
-        margins = evidence.unfused() if error else aggregator.margins(evidence)  # 6. Aggregation
-        sign = 1 if first == "A" else -1
-        arms = [arm for arm in aggregator.arms if not error or arm in margins]
-        for_a = {arm: sign * margins[arm] for arm in arms}
-        return Order(
-            first, evidence.comparisons, scores, for_a, str(error) if error else None
-        ), error
+    def _needs_other_order(self, order: Order, rubric: Rubric | None) -> bool:
+        if order.error:
+            return False
+        close = abs(order.margins[main_arm(self.aggregator.arms)]) < self.adaptive_margin
+        return close or bool(clear_leads(order, rubric, self.steps.scales.comparison))
 
-    def _is_close(self, order: Order) -> bool:
-        main = main_arm(self.aggregator.arms)
-        return not order.error and abs(order.margins[main]) < self.adaptive_margin
+    @property
+    def _columns(self) -> list[str]:
+        names = self.rubric_file.columns if self.rubric_file else ()
+        return columns_to_show(names, with_reference=self.reference == "column")
 
-
-async def _attempt(step: Awaitable[T] | None) -> tuple[T | None, JudgeError | None]:
-    """(answer, None) on success, (None, error) on failure, and (None, None) for no step."""
-    try:
-        return (await step if step else None), None
-    except JudgeError as error:
-        return None, error
-
-
-def _record(
-    pair: Pair,
-    ordering: Ordering,
-    rubric: Rubric | None,
-    reference: Reference | None,
-    orders: Sequence[Order],
-    error: JudgeError | None,
-) -> Record:
-    arms = () if error else orders[0].margins
-    return replace(
-        _empty_record(pair),
-        status="failed" if error else "ok",
-        error=str(error) if error else None,
-        verdicts={arm: Verdict.of(fmean(order.margins[arm] for order in orders)) for arm in arms},
-        rubric=rubric,
-        orders=tuple(orders),
-        audited=len(ordering.always) == 2,
-        reference=reference,
-        **reply_fields(error),
-    )
-
-
-def _empty_record(pair: Pair) -> Record:
-    """A record with the pair's own fields, and nothing from the judge."""
-    return Record(
-        id=pair.id,
-        category=pair.category,
-        label=pair.label,
-        status="ok",
-        error=None,
-        verdicts={},
-        rubric=None,
-        orders=(),
-        text_hash=pair.text_hash,
-        question_hash=pair.question_hash,
-        lengths=pair.lengths,
-        audited=False,
-    )
+    def _start_round(self) -> None:
+        """Within a round, a step that several pairs share is paid for once, even if it fails."""
+        self._failures.clear()
+        self._failed_pairs.clear()

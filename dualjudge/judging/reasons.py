@@ -88,7 +88,9 @@ def _fitting(
         middle = _comparison_scale(record, order).middle
         for weight, said in zip(record.rubric.weights, order.comparisons, strict=True):
             fits = _sign(said.score - middle) == wanted and (toward or agrees("fuzzy"))
-            if fits and said.reason.strip() and record.decided_by in (None, said.criterion):
+            if record.decided_by:
+                fits = said.criterion == record.decided_by
+            if fits and said.reason.strip():
                 yield (agrees("fuzzy"), a_first, weight), (said.reason, order.first, said.criterion)
     direct = None if record.decided_by else order.direct
     if direct and direct.reason.strip() and _sign(direct.first - direct.second) == wanted:

@@ -8,7 +8,8 @@ from typing import Annotated
 from pydantic import Field
 
 from dualjudge import ahp
-from dualjudge.judging.rubric_file import FileCriterion
+from dualjudge.data import ANY_CATEGORY
+from dualjudge.judging.rubric_file import FileCriterion, RubricFile
 
 STORED_IF_SET = Field(exclude_if=lambda value: not value)
 """For a field that most records have no use for."""
@@ -56,6 +57,14 @@ class Rubric:
     """The category that shares this rubric, or None where it serves one question."""
     by_hand: bool = False
     """True if read from a criteria file that gives no CR. `cr` is then 0, and measures nothing."""
+
+    @classmethod
+    def of(cls, file: RubricFile) -> "Rubric":
+        """A file's rubric with its own weights. A fault counts by the size of its weight."""
+        sizes = [abs(criterion.weight or 0) for criterion in file.criteria]
+        weights = tuple(size / sum(sizes) for size in sizes)
+        criteria = tuple(map(Criterion.of, file.criteria))
+        return cls(criteria, weights, weights, category=ANY_CATEGORY, by_hand=True)
 
     @classmethod
     def weigh(cls, criteria: Sequence[Criterion], judgments: Sequence[ahp.Judgment]) -> "Rubric":

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import lru_cache
 
 from dualjudge.data import AnyItem
 from dualjudge.data.readers.rows import is_blank
@@ -48,7 +49,7 @@ def find_column(name: str, columns: Collection[str]) -> str | None:
     """The column of this name, in any letter case and with spaces or underscores."""
     if name in columns:
         return name
-    return next((column for column in columns if name_key(column) == name_key(name)), None)
+    return next((column for column in columns if column_tag(column) == column_tag(name)), None)
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,11 @@ class QuotedColumns:
     def hash(self) -> str | None:
         """Stored in a record, so that a changed cell is judged again. None with no columns."""
         return digest(self.texts)[:16] if self.texts else None
+
+    @property
+    def hashes(self) -> dict[str, str]:
+        """The same for each column, so that a record says which columns it depends on."""
+        return {name: digest(cell)[:16] for name, cell in self.texts.items()}
 
     @property
     def blocks(self) -> str:
@@ -127,6 +133,7 @@ def check_columns(
     ]
 
 
+@lru_cache(maxsize=1024)
 def column_tag(name: str) -> str:
     return re.sub(r"\W", "_", name_key(name))
 

@@ -1,6 +1,7 @@
 """`task=judge`: a verdict for every pair."""
 
 from collections.abc import Collection, Iterator
+from pathlib import Path
 from typing import ClassVar
 
 from dualjudge.data import Pair
@@ -11,6 +12,7 @@ from dualjudge.judging import (
     ADAPTIVE_MARGIN,
     Aggregator,
     Batch,
+    Cascade,
     Evaluator,
     Method,
     Mode,
@@ -20,6 +22,7 @@ from dualjudge.judging import (
     Scales,
     Steps,
 )
+from dualjudge.judging.cascade import stronger_judge
 from dualjudge.runs import Dataset
 from dualjudge.tasks.command import typed_keys
 from dualjudge.tasks.job import JobTask
@@ -48,7 +51,7 @@ class JudgeTask(JobTask):
         ):
             for pair in pairs.all:
                 mode.rubric_of(pair.category)  # It raises if the file lacks the category.
-        evaluator.check(pairs.sample)
+        setup.warnings += evaluator.check(pairs.sample, _hidden_columns(setup))
         setup.warnings += _without_effect(setup, evaluator)
         arguments = {group: setup.arguments_of(group) for group in ("mode", "method", "aggregator")}
         reporting = self.reporting(setup, pairs)
@@ -70,15 +73,29 @@ class JudgeTask(JobTask):
         return reporting
 
 
+def _hidden_columns(setup: Setup) -> list[str]:
+    """The user's names for the label, and for whatever tells response A from B."""
+    named = setup.config["data"].get("columns") or {}
+    shown = ("question", "prompt", "input", "system", "history", "tools", "reference", "category")
+    return [str(name) for role, name in named.items() if name and role not in shown]
+
+
 def _without_effect(setup: Setup, evaluator: Evaluator) -> Iterator[str]:
     """Warnings about settings that other settings have turned off."""
     settings = setup.settings
-    if settings.adaptive_margin != ADAPTIVE_MARGIN and settings.orders != "adaptive":
+    if isinstance(evaluator.aggregator, Cascade):
+        if unused := [key for key in typed_keys() if key in ("orders", "adaptive_margin")]:
+            yield f"A cascade chooses its orders by aggregator.margin, not by {', '.join(unused)}."
+    elif settings.adaptive_margin != ADAPTIVE_MARGIN and settings.orders != "adaptive":
         yield "adaptive_margin has no effect without orders=adaptive."
+    if evaluator.has_must_pass and settings.orders == "one":
+        yield "must_pass has no effect with orders=one, since both orders must agree."
     unused = [key for key in typed_keys() if key.split(".")[0] in ("mode", "method")]
-    if unused and not evaluator.aggregator.uses_rubric:
+    if evaluator.rubric_file and not evaluator.aggregator.uses_rubric:
+        yield "This aggregator uses no criteria, so it shows only the guidance and columns."
+    elif unused and not evaluator.aggregator.uses_rubric:
         yield f"This aggregator uses no criteria, so it ignores {', '.join(unused)}."
-    criteria_file = isinstance(evaluator.mode, PerCategory) and evaluator.mode.criteria_config
+    criteria_file = isinstance(evaluator.mode, PerCategory) and not evaluator.mode.uses_judge
     unused = [key for key in typed_keys() if key in ("method", "mode.samples_per_category")]
     if unused and criteria_file:
         yield f"The criteria come from mode.criteria_config, so {', '.join(unused)} is ignored."
@@ -89,13 +106,20 @@ def evaluator_of(setup: Setup) -> Evaluator:
     settings, merging = setup.settings, setup.purpose == "merge"
     provider, scales = setup.provider, setup.build("scale", Scales)
     prompts = Prompts(None if merging else settings.prompts)
+    aggregator = setup.build("aggregator", Aggregator)
     return Evaluator(
         Steps(provider, scales, prompts, language=settings.reason_language),
         PerSample() if merging else setup.build("mode", Mode),
         Batch() if merging else setup.build("method", Method),
-        setup.build("aggregator", Aggregator),
+        aggregator,
         settings.orders,
         settings.seed,
         settings.adaptive_margin,
         settings.reference,
+        stronger=None if merging else stronger_judge(aggregator, provider, _api_config(setup)),
     )
+
+
+def _api_config(setup: Setup) -> Path | None:
+    path = setup.config["provider"].get("path")
+    return Path(str(path)) if path else None

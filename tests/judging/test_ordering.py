@@ -45,7 +45,7 @@ def test_only_close_and_audited_pairs_get_a_second_order(run, server):
     assert server.steps["direct"] == sum(len(record["orders"]) for record in records)
     dual = result.results["arms"]["dual"]
     assert (dual["bias"]["flips"]["total"], dual["vote_accuracy"]) == (audited, None)
-    assert f"of {audited} pairs drawn at random" in result.out
+    assert f"of {audited} pairs drawn at random" in (result.folder / "report.html").read_text()
 
 
 def test_the_margin_is_in_the_fingerprint_only_where_it_counts(run):

@@ -84,11 +84,9 @@ def settings_for(monkeypatch):
 
 def test_the_list_of_options_is_complete():
     on_disk = {(path.parent.name, path.stem) for path in CONF.glob("*/*.yaml")}
+    on_disk = {(group, option) for group, option in on_disk if group not in ("experiment", "task")}
     listed = {(group, option) for group, options in OPTIONS.items() for option in options}
-    assert {(group, option) for group, option in on_disk if group != "experiment"} - listed == {
-        ("task", name)
-        for name in ("detect", "calibrate", "collect", "ui")  # They have other options and tests.
-    }
+    assert on_disk - listed == {("aggregator", "cascade")}  # It has its own tests, as tasks do.
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ _OBJECT_OR_MARKER = re.compile(f"{_OBJECT.pattern}|{REASONING_MARKER.pattern}", 
 _WORD = re.compile(r"(?<!\w)(?!(?<=```)json\b)\w", re.IGNORECASE)  # A code fence has none.
 _STRAY_SCORE = re.compile(r"""["']score\w*["']\s*:\s*["']?\d""", re.IGNORECASE)
 _SECOND_ANSWER = re.compile(
-    r"""\{\s*["']?(?:reason|score|criteria|comparisons|judgments)|\bscore_\w+\W{1,5}\d""",
+    r"""\{\s*["']?(?:reason|score|criteria|comparisons|judgments|grades)|\bscore_\w+\W{1,5}\d""",
     re.IGNORECASE,
 )
 _SCHEMA_KEYWORDS = {
