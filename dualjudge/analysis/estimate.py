@@ -1,12 +1,13 @@
 """The estimated calls, tokens and cost of the rest of a run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from dualjudge.llm import DryRun, Price, Usage
+from dualjudge.llm import DryRun, Price, Provider, Usage
 
 _MIN_CALLS_TO_MEASURE = 30
 _SPREAD = 1.5  # Later replies may be this many times longer or shorter than earlier ones.
+_BATCH_FACTOR = 0.5  # Of the standard price, at every service that has a batch API.
 
 
 @dataclass(frozen=True)
@@ -20,31 +21,42 @@ class Estimate:
     measured: bool
     """Whether output tokens come from the run's own replies, or else from guesses."""
     may_think: bool
+    in_batches: tuple[float, float] | None = None
+    """The least and most cost with `batch_api` wherever it exists. None if that saves nothing."""
+    providers: Sequence[Provider] = ()
 
 
 def estimate_of(least: DryRun, most: DryRun, earlier: Usage) -> Estimate:
-    """Price the two dry runs. A run with one judge uses its earlier replies' length, if it can."""
+    """Price the two dry runs. A judge's earlier replies give their length, if there are enough."""
     judges = most.providers
-    measured = (
-        len(judges) == 1 and earlier.calls >= _MIN_CALLS_TO_MEASURE and earlier.output_tokens > 0
-    )
+    reply_length = {
+        model: used.output_tokens / used.calls
+        for model, used in earlier.by_judge.items()
+        if used.calls >= _MIN_CALLS_TO_MEASURE and used.output_tokens
+    }
 
-    def priced(dry_run: DryRun, spread: float) -> Usage:
+    def priced(dry_run: DryRun, spread: float, in_batches: bool = False) -> Usage:
         total = dry_run.cache_hits.usage
         for provider in dry_run.providers:
             usage, price = provider.usage, provider.price()
-            if measured:
-                per_call = earlier.output_tokens / earlier.calls
-                usage = replace(usage, output_tokens=round(usage.calls * per_call * spread))
+            if per_call := reply_length.get(provider.model):
+                per_call = min(per_call * spread, provider.output_limit)
+                usage = replace(usage, output_tokens=round(usage.calls * per_call))
             cost = price.of(usage.input_tokens, usage.output_tokens) if price else None
-            total += replace(usage, cost=cost)
+            if in_batches and price and cost and getattr(provider.inner, "has_batch_api", False):
+                cost *= _BATCH_FACTOR / price.tier_factor
+            total += replace(usage, cost=cost if usage.calls or len(judges) == 1 else 0)
         return total
 
+    low, high = priced(least, 1 / _SPREAD), priced(most, _SPREAD)
+    batched = (priced(least, 1 / _SPREAD, True).cost or 0, priced(most, _SPREAD, True).cost or 0)
     return Estimate(
-        priced(least, 1 / _SPREAD),
-        priced(most, _SPREAD),
+        low,
+        high,
         earlier,
         {judge.model: judge.price() for judge in judges},
-        measured,
+        bool(judges) and all(judge.model in reply_length for judge in judges),
         any(judge.may_think() for judge in judges),
+        batched if batched[1] < (high.cost or 0) else None,
+        judges,
     )

@@ -1,12 +1,13 @@
 """A dry run: counts the calls and tokens of a run, and calls no judge."""
 
 import json
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
 from dualjudge.llm.middleware.cache import Cached
 from dualjudge.llm.middleware.metering import Meter, Usage, token_range
-from dualjudge.llm.provider import SCORE, Provider, Reply, Request, Schema, Wrapper
+from dualjudge.llm.provider import SCORE, Provider, Reply, Request, Schema, Wrapper, service_info
 from dualjudge.text import digest
 
 _USUAL_ITEMS = 10  # The most that a list is assumed to hold, if its schema sets no limit.
@@ -56,6 +57,7 @@ class DryRunProvider(Wrapper):
     def __init__(self, inner: Provider, extreme: EstimateBound, once: bool) -> None:
         super().__init__(inner)
         self.usage = Usage()
+        self.output_limit = service_info(inner).output_limit() or math.inf
         self._extreme = extreme
         self._thinking = extreme.thinking_tokens if extreme.most and inner.may_think() else 0
         self._seen = set[int]() if once else None
@@ -70,7 +72,8 @@ class DryRunProvider(Wrapper):
         if self._seen is None or key not in self._seen:
             sent = (request.system or "") + request.prompt
             tokens_in, tokens_out = (token_range(part)[self._extreme.most] for part in (sent, text))
-            self.usage += Usage(1, 0, tokens_in, tokens_out + self._thinking)
+            tokens_out = int(min(tokens_out + self._thinking, self.output_limit))
+            self.usage += Usage(1, 0, tokens_in, tokens_out)
         if self._seen is not None:
             self._seen.add(key)
         return Reply(text)

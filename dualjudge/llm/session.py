@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from dualjudge.background import per_process
+from dualjudge.llm.batch.batches import Batches, uses_batches
+from dualjudge.llm.batch.replay import Queueing, replayed
 from dualjudge.llm.middleware.budget import Budget, Budgeted
 from dualjudge.llm.middleware.cache import Cached
 from dualjudge.llm.middleware.circuit_breaker import CircuitBreaker, FailFast
@@ -16,18 +18,25 @@ from dualjudge.text import digest
 
 
 class Session:
-    """What the judges of a run share: a usage meter, and optionally a reply cache and a budget."""
+    """What the judges of a run share: a usage meter, batches, and optionally a cache and budget."""
 
-    def __init__(self, cache: Path | None = None, max_cost: float | None = None) -> None:
+    def __init__(
+        self,
+        cache: Path | None = None,
+        max_cost: float | None = None,
+        run_folder: Path | None = None,
+    ) -> None:
         self.cache = cache
         self.meter = Meter()
         self.budget = None if max_cost is None else Budget(max_cost, self.meter)
+        self.batches = Batches(self.meter, self.budget, cache, run_folder)
         self._judges: dict[str, ManagedProvider] = {}
 
     def manage(self, provider: Provider) -> Provider:
         """Wrap `provider` in the middleware. Providers with the same identity share one stack."""
-        key = digest(provider.identity())
+        key = digest(provider.identity(), uses_batches(provider))
         if key not in self._judges:
+            self.batches.register(provider)
             self._judges[key] = ManagedProvider(provider, self)
         return self._judges[key]
 
@@ -54,9 +63,18 @@ class ManagedProvider(Wrapper):
         # The middleware's locks and queues belong to one event loop, so a fork gets new ones.
         self._stack = per_process(lambda: _Stack(self.inner, session, needs_warmup(provider)))
         self._stack()  # Opens the cache, so that a problem with it shows before any call.
+        self._batches = session.batches
+        self._queueing: Provider | None = None
+        if uses_batches(provider):
+            self._queueing = Queueing(provider)
+            if session.cache:
+                self._queueing = Cached(self._queueing, session.cache, session.meter)
 
     async def complete(self, request: Request) -> Reply:
-        return await self._stack().complete(request)
+        provider = self._queueing or self._stack()
+        if self._batches.replaying:
+            return await replayed(provider, request, self._batches.store)
+        return await provider.complete(request)
 
     @property
     def breaker(self) -> CircuitBreaker:
@@ -74,17 +92,18 @@ class ManagedProvider(Wrapper):
 class _Stack(FailFast):
     """The middleware. A request passes through it in this order:
 
-    circuit breaker, cache, prefix warm-up, budget, retries, health check, concurrency limit, meter.
-    So a cache hit needs no budget, and a call that waits for a retry holds no concurrency slot.
+    circuit breaker, cache, prefix warm-up, retries, health check, concurrency limit, budget, meter.
+    So a cache hit needs no budget, every try does, and a call that waits for a retry holds no
+    concurrency slot.
     """
 
     def __init__(self, metered: Provider, session: Session, warm_up: bool) -> None:
         breaker = CircuitBreaker()
+        if session.budget:
+            metered = Budgeted(metered, session.budget, breaker)
         self.limiter = ConcurrencyLimit(metered, breaker)
         self.retrying = Retrying(HealthCheck(self.limiter, unqueued=metered))
         stack: Provider = self.retrying
-        if session.budget:
-            stack = Budgeted(stack, session.budget)
         if warm_up:
             stack = PrefixWarmup(stack)
         if session.cache:

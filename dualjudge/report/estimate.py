@@ -1,30 +1,41 @@
 """The report of an estimate."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from dualjudge.analysis import Estimate
 from dualjudge.report.blocks import Facts, Report, Section
-from dualjudge.report.sections import usage_table
+from dualjudge.report.sections import budget_caveat, price_notes, usage_table
 from dualjudge.report.wording import dollars
 from dualjudge.text import counted
 
+_BATCH = "provider.batch_api=true"
+
 
 def estimate_report(
-    estimate: Estimate, work: tuple[int, int, str], assumptions: str, max_cost: float | None
+    estimate: Estimate,
+    work: tuple[int, int, str],
+    assumptions: str,
+    max_cost: float | None,
+    alternatives: Mapping[str, Estimate] | None = None,
 ) -> Report:
     """`work` is how many items are left, of how many, and what one is called.
 
-    `assumptions` says what the least and the most assume.
+    `assumptions` says what the least and the most assume. `alternatives` are cheaper jobs, by the
+    setting that selects each.
     """
     waiting, total, unit = work
     left = f"{waiting:,} of {counted(total, unit)} to judge. " if total else ""
     cached = min(estimate.least.cached, estimate.most.cached)
     free = f"{counted(cached, 'reply', 'replies')}, not counted above"
+    budget = []
+    if max_cost is not None:
+        budget = [_budget(estimate, max_cost), *budget_caveat(estimate.providers)]
     blocks = (
         usage_table(["estimate", "least", "most"], estimate.least, estimate.most),
         Facts("Cached", [free] if cached else []),
-        Facts("Price", list(_prices(estimate))),
-        Facts("Budget", [] if max_cost is None else [_budget(estimate, max_cost)]),
+        Facts("Price", [*_prices(estimate), *price_notes(estimate.providers)]),
+        Facts("Budget", budget),
+        Facts("Cheaper", list(_savings(estimate, alternatives or {}))),
         Facts("Range", [assumptions, _basis(estimate)] if estimate.most.calls else []),
     )
     return Report([f"{left}No call was made."], sections=[Section("Estimate", blocks)])
@@ -35,9 +46,33 @@ def _prices(estimate: Estimate) -> Iterator[str]:
         prefix = f"{model}: " if len(estimate.prices) > 1 else ""
         if price:
             rates = f"{dollars(price.input)} in and {dollars(price.output)} out"
+            if price.tier_factor != 1:
+                rates += f" ({price.tier_factor:g} times the standard price)"
         else:
             rates = "unknown. Give provider.input_price and .output_price"
         yield f"{prefix}{rates}, for a million tokens"
+
+
+def _savings(estimate: Estimate, alternatives: Mapping[str, Estimate]) -> Iterator[str]:
+    """What other settings would cost. A saving compares the two lower bounds."""
+
+    def line(setting: str, least: float, most: float) -> str:
+        saved = 1 - least / (estimate.least.cost or 1)
+        return f"{setting}: {dollars(least)} to {dollars(most)}, saving up to {saved:.0%}"
+
+    if estimate.in_batches:
+        yield f"{line(_BATCH, *estimate.in_batches)}; each round of replies may take a day"
+    for setting, other in alternatives.items():
+        least, most = other.least, other.most
+        if least.calls >= estimate.least.calls:
+            continue
+        calls = f"{least.calls:,} to {most.calls:,} calls"
+        if not (least.cost and most.cost):
+            yield f"{setting}: {calls}"
+            continue
+        yield f"{line(setting, least.cost, most.cost)}, in {calls}"
+        if other.in_batches:
+            yield line(f"{setting} {_BATCH}", *other.in_batches)
 
 
 def _basis(estimate: Estimate) -> str:
@@ -46,8 +81,6 @@ def _basis(estimate: Estimate) -> str:
     guess = "Output tokens are a guess" + (
         ", with room for thinking." if estimate.may_think else "."
     )
-    if len(estimate.prices) > 1:
-        return guess
     return f"{guess} After 30 replies, they are based on those."
 
 

@@ -1,14 +1,16 @@
 """The sections that any task's report can have: failures, cost and settings."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import TypeVar
 
 from dualjudge.analysis import Counts, FlagSummary, Summary
-from dualjudge.llm import Meter, Usage
+from dualjudge.analysis.failures import by_cause
+from dualjudge.llm import Meter, Price, Provider, Usage
+from dualjudge.llm.provider import service_info
 from dualjudge.report import wording
 from dualjudge.report.blocks import Facts, Section, Table
-from dualjudge.text import clipped, flattened
+from dualjudge.text import clipped, counted, flattened
 
 T = TypeVar("T")
 
@@ -45,6 +47,7 @@ def failures_section(
     """`failures` counts each cause, the commonest first. `line` words a count and its cause."""
     if not failures:
         return None
+    failures = by_cause(failures)
     shown = islice(failures.items(), _MAX_CAUSES)
     lines = [line(count, clipped(cause, _LONGEST_CAUSE)) for cause, count in shown]
     if more := left_out(len(failures) - len(lines)):
@@ -52,19 +55,66 @@ def failures_section(
     return Section("Failures by cause", [Facts(label, lines)], about)
 
 
-def cost_section(meter: Meter, max_cost: float | None) -> Section:
+def cost_section(
+    meter: Meter, max_cost: float | None, providers: Collection[Provider] = ()
+) -> Section:
     now, total = meter.usage, meter.total
     calls = [f"{now.calls:,} answered by the judge, {now.cached:,} by the cache"]
     if now.calls:
         cost = "cost unknown" if now.cost is None else wording.dollars(now.cost)
         calls.append(f"{now.input_tokens:,} tokens in, {now.output_tokens:,} out; {cost}")
-    spend = []
-    if total.cost is not None and (max_cost is not None or meter.earlier.cost):
-        limit = "" if max_cost is None else f", of max_cost={max_cost:g}"
-        spend.append(f"{wording.dollars(total.cost)} on this run so far{limit}")
-    table = usage_table(["", "whole run", "last command"], total, now, detail=True)
+    calls += [note for provider in providers for note in service_info(provider).notes()]
+    blocks: list[Facts | Table] = [
+        usage_table(["", "whole run", "last command"], total, now, detail=True),
+        *([_by_judge_table(total)] if len(total.by_judge) > 1 else []),
+        Facts("Calls", calls),
+        Facts("Spend", list(_spend(meter, max_cost, providers))),
+        Facts("Prices", price_notes(providers) if total.cost else []),
+    ]
     about = "The calls that the judge answered. Replies from the cache are free."
-    return Section("Cost", [table, Facts("Calls", calls), Facts("Spend", spend)], about)
+    return Section("Cost", blocks, about, after_listing=True)
+
+
+def price_notes(providers: Iterable[Provider]) -> list[str]:
+    notes = (service_info(provider).price_note() for provider in providers)
+    return list(dict.fromkeys(filter(None, notes)))
+
+
+def budget_caveat(providers: Iterable[Provider]) -> list[str]:
+    """A sentence, unless every model that costs money has a limit on its replies."""
+    if all(p.price() == Price(0, 0) or service_info(p).output_limit() for p in providers):
+        return []
+    return ["Only provider.max_tokens makes max_cost certain: a long reply can pass it."]
+
+
+def _by_judge_table(usage: Usage) -> Table:
+    rows = [
+        [
+            model,
+            *(f"{n:,}" for n in (u.calls, u.input_tokens, u.output_tokens)),
+            wording.cost(u.cost),
+        ]
+        for model, u in usage.by_judge.items()
+    ]
+    return Table(["model, whole run", "calls", "tokens in", "tokens out", "cost"], rows)
+
+
+def _spend(meter: Meter, max_cost: float | None, providers: Iterable[Provider]) -> Iterator[str]:
+    cost = meter.total.cost
+    if cost is not None and (max_cost is not None or meter.earlier.cost):
+        limit = "" if max_cost is None else f", of max_cost={max_cost:g}"
+        yield f"{wording.dollars(cost)} on this run so far{limit}"
+    if (waiting := meter.in_batches).calls:
+        held = f", with {wording.dollars(waiting.cost)} reserved" if waiting.cost else ""
+        yield f"Not counted yet: {counted(waiting.calls, 'request')} in open batches{held}"
+    if max_cost is None:
+        return
+    if (lost := meter.earlier_unanswered + meter.unanswered).calls:
+        yield (
+            f"{wording.cost(lost.cost)} more is reserved for {counted(lost.calls, 'call')} that "
+            "got no response and may have been billed"
+        )
+    yield from budget_caveat(providers)
 
 
 def usage_table(header: list[str], *usages: Usage, detail: bool = False) -> Table:

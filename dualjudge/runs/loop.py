@@ -32,8 +32,7 @@ async def work_through(
     """
     failed: list[int] = []
 
-    async def work_on(index: int) -> None:
-        record = await work(items[index])
+    def finish(index: int, record: R) -> None:
         keep(index, record)
         if record.status != "ok":
             failed.append(index)
@@ -41,12 +40,38 @@ async def work_through(
     indexes: Sequence[int] = range(len(items))
     for round_ in range(1 + _EXTRA_ROUNDS):
         if prepare:
-            await prepare()
-        await _for_each(indexes, work_on, session)
+            await _finish_each([0], lambda _: prepare(), lambda *_: None, session)
+        await _finish_each(indexes, lambda index: work(items[index]), finish, session)
+        session.batches.end_pass()
         no_progress = round_ > 0 and len(failed) == len(indexes)
         if not failed or no_progress or not (session.recovered or recovered()):
             return
         indexes, failed = failed, []
+
+
+async def _finish_each(
+    indexes: Sequence[int],
+    work: Callable[[int], Awaitable[T]],
+    finish: Callable[[int, T], None],
+    session: Session,
+) -> None:
+    """An item that waits for a batch is put off, and run again when the batch has ended."""
+    put_off: list[int] = []
+
+    async def attempt(index: int) -> None:
+        with session.batches.attempt() as outcome:
+            result = await work(index)
+        if outcome.put_off:
+            put_off.append(index)
+        else:
+            finish(index, result)
+
+    while True:
+        await _for_each(indexes, attempt, session)
+        if not put_off:
+            return
+        await session.batches.send_and_wait()
+        indexes, put_off = sorted(put_off), []
 
 
 async def _for_each(

@@ -1,6 +1,7 @@
 """An open run: holding its folder, and publishing its report in every format."""
 
 import logging
+import sys
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -9,10 +10,14 @@ from functools import partial
 from typing import Any
 
 import yaml
+from pydantic_core import to_jsonable_python
+from tqdm import tqdm
 
 from dualjudge.errors import RunStopped
-from dualjudge.llm import Local, OverBudget, Provider, Session, highest_price
+from dualjudge.llm import Local, Meter, OverBudget, Provider, Session, Usage, highest_price
+from dualjudge.llm.batch.batches import BatchesCancelled, BatchesOpen
 from dualjudge.outcome import Outcome
+from dualjudge.publications import Publication, Repeat, note_publication
 from dualjudge.redaction import without_secrets
 from dualjudge.report import Notice, Report, Terminal
 from dualjudge.report.render.html import render_html
@@ -22,9 +27,12 @@ from dualjudge.report.render.spreadsheet import render_csv
 from dualjudge.report.sections import cost_section, settings_section
 from dualjudge.runs.folder import COMMAND, CONFIG, PAGE, RunFolder
 from dualjudge.runs.plan import RunPlan
+from dualjudge.runs.record_log import RecordLog
+from dualjudge.runs.repricing import Repricing
 from dualjudge.runs.shards import mark_merged, shard_versions, shards_of
 from dualjudge.runs.tracking import TrackedRun
 from dualjudge.runs.usage_log import UsageLog, merge_usage
+from dualjudge.text import printable
 
 _log = logging.getLogger(__name__)
 
@@ -45,10 +53,10 @@ def open_run(
     for provider in providers:
         provider.check()
     is_new = not (plan.folder.path.exists() or (plan.cache and plan.cache.exists()))
-    if plan.max_cost is not None and is_new:
-        # A resumed run may make no call, so its price is looked up only when needed.
-        highest_price(providers)
-    session = Session(plan.cache, plan.max_cost)
+    if plan.max_cost is not None and is_new:  # A resumed run may make no call, and need no price.
+        highest_price(providers)  # It raises if a price is unknown.
+    session = Session(plan.cache, plan.max_cost, plan.folder.path)
+    session.batches.say = _say_of_batches
     for provider in providers:
         session.manage(provider)
     with plan.folder.held():
@@ -69,11 +77,19 @@ def open_run(
 
 def announce(plan: RunPlan, terminal: Terminal) -> None:
     """What the user should see before any call."""
+    _show_heading(plan, terminal)
+    for warning in plan.warnings:
+        _log.warning(warning)
+
+
+def _show_heading(plan: RunPlan, terminal: Terminal) -> None:
     terminal.heading(*plan.title)
     if plan.how_read:
         terminal.fact("Data", plan.how_read)
-    for warning in plan.warnings:
-        _log.warning(warning)
+
+
+def _say_of_batches(message: str) -> None:
+    tqdm.write(f"Batch   {printable(without_secrets(message))}", sys.stderr)  # Above the bar.
 
 
 @dataclass
@@ -93,35 +109,74 @@ class Run:
     def warn(self, message: str) -> None:
         self.terminal.notice(Notice(message))
 
+    def reprice(self, records: RecordLog[Any]) -> None:
+        """Bring the stored costs into line with today's prices. Call it before any call."""
+        repricing = Repricing(self.folder, self.providers)
+        self.usage_log.reprice(repricing)
+        repricing.amend(records)
+        repricing.save()
+
     def publish(self, report: Report, complete: bool, if_incomplete: str = _TRY_AGAIN) -> Outcome:
         """Write the run's files, show the report, and only then track the run."""
         self.usage_log.close()
-        report = self._with_run_details(report, complete, if_incomplete)
+        meter = self.session.meter
+        with_details = partial(self._with_run_details, report, complete, if_incomplete)
+        report = with_details(meter)
         self._write(report)
-        self.terminal.show(replace(report, notices=()))
-        self.terminal.fact("Files", str(self.folder.path))
-        self.terminal.fact("Report", str(self.folder.path / PAGE))
-        self._track(report, complete)
-        for notice in report.notices:
-            self.terminal.notice(notice)
+        self._show(report, self.terminal)
+        place, tracked = self._track(report, complete)
+        self._show_ending(report, place, self.terminal)
+        # The meter of the next command, if that has no call to make.
+        idle = replace(meter, usage=Usage(), earlier=meter.total)
+
+        def show_again() -> None:
+            terminal, again = Terminal(), with_details(idle)
+            _show_heading(self.plan, terminal)
+            self._show(again, terminal)
+            self._show_ending(again, place, terminal)
+
+        problems = [notice.text for notice in report.notices if notice.level != "advice"]
+        repeat = Repeat(show_again, self.plan.warnings, to_jsonable_python(idle.usage))
+        note_publication(
+            Publication(
+                self.folder.path,
+                answer=next(iter(report.summary), ""),
+                problems=problems if tracked else [*problems, place],
+                repeat=repeat if complete and tracked and not self.stopped_by else None,
+            )
+        )
         if isinstance(self.stopped_by, KeyboardInterrupt):
             return Outcome.INTERRUPTED
         if report.gate_failed:
             return Outcome.OVER_LIMIT
         return Outcome.DONE if complete else Outcome.INCOMPLETE
 
-    def _with_run_details(self, report: Report, complete: bool, if_incomplete: str) -> Report:
+    def _show(self, report: Report, terminal: Terminal) -> None:
+        terminal.show(replace(report, notices=()))
+        terminal.fact("Files", str(self.folder.path))
+        terminal.fact("Report", str(self.folder.path / PAGE))
+
+    def _show_ending(self, report: Report, tracked_at: str, terminal: Terminal) -> None:
+        if tracked_at:
+            terminal.fact("MLflow", tracked_at)
+        for notice in report.notices:
+            terminal.notice(notice)
+
+    def _with_run_details(
+        self, report: Report, complete: bool, if_incomplete: str, meter: Meter
+    ) -> Report:
         """Adds what only the run knows: its title, cost and settings, and how it ended."""
-        plan, meter = self.plan, self.session.meter
-        sections = list(report.sections)
+        plan, sections = self.plan, list(report.sections)
         if self.providers or meter.total.calls:
-            sections.append(cost_section(meter, plan.max_cost))
+            sections.append(cost_section(meter, plan.max_cost, self.providers))
         sections.append(settings_section(without_secrets(plan.identity)))
         notices = list(report.notices)
         if any(isinstance(p, Local) and "SmolLM" in p.model for p in self.providers):
             notices.insert(0, _DEMONSTRATION)
         if isinstance(self.stopped_by, KeyboardInterrupt):
             notices.append(Notice("Interrupted. The same command resumes the run."))
+        elif isinstance(self.stopped_by, BatchesOpen | BatchesCancelled):
+            notices.append(Notice(str(self.stopped_by)))
         elif self.stopped_by:
             cause = without_secrets(str(self.stopped_by))
             text = f"Stopped. {cause}\nWhat was judged is kept, and the run can be resumed."
@@ -145,7 +200,8 @@ class Run:
         folder.write(PAGE, render_html(report))
         folder.write("summary.md", render_markdown(report))
 
-    def _track(self, report: Report, complete: bool) -> None:
+    def _track(self, report: Report, complete: bool) -> tuple[str, bool]:
+        """Where the run was logged and True, or why it was not and False."""
         plan = self.plan
         tracked = TrackedRun(
             output_dir=plan.output_dir,
@@ -159,12 +215,11 @@ class Run:
             seconds=time.monotonic() - self._started,
         )
         try:
-            place = plan.tracker.log(tracked)
+            return without_secrets(plan.tracker.log(tracked) or ""), True
         except Exception as error:  # Whatever went wrong, the run is safe in its folder.
             cause = without_secrets(str(error).strip().partition("\n")[0])
-            place = f"not tracked: {cause:.500}\nThe files are whole. The same command logs them."
-        if place:
-            self.terminal.fact("MLflow", without_secrets(place))
+            advice = "The files are whole. The same command logs them."
+            return f"not tracked: {cause:.500}\n{advice}", False
 
 
 def _other_settings(config: Mapping[str, Any], identity: Mapping[str, Any]) -> dict[str, object]:

@@ -1,14 +1,15 @@
 """The one runner. It runs any job, estimates its cost, or merges its shards."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 from uuid import uuid4
 
 from dualjudge import background
-from dualjudge.analysis import estimate_of
+from dualjudge.analysis import Estimate, estimate_of
 from dualjudge.data import Item
 from dualjudge.errors import InputError, RunStopped
-from dualjudge.llm import LEAST, MOST, DryRun, Meter, Provider, Session, highest_price
+from dualjudge.llm import LEAST, MOST, DryRun, Local, Meter, Provider, Session, Usage, highest_price
 from dualjudge.outcome import Outcome
 from dualjudge.records import R
 from dualjudge.report import Listing, Progress, Report, Terminal
@@ -19,6 +20,7 @@ from dualjudge.runs.job import Job, RunContext
 from dualjudge.runs.loop import work_through
 from dualjudge.runs.plan import RunPlan
 from dualjudge.runs.record_log import RecordLog
+from dualjudge.runs.repricing import Repricing
 from dualjudge.runs.resuming import Records, sync_with_data, unscored
 from dualjudge.runs.run import Run, announce, open_run
 from dualjudge.runs.shards import merge_shards
@@ -33,6 +35,7 @@ def run_job(job: Job[Item, R], plan: RunPlan) -> Outcome:
     with open_run(plan, providers, lambda: job.restore(plan.folder, plan.related_folders)) as run:
         log = _stored_records(job, plan)
         merge_shards(plan.folder, log, job.data.sample, job.is_stale)
+        run.reprice(log)
         job = job.started(RunContext(run.session.manage, plan.run_id, plan.folder, warn=run.warn))
         _work(job, log, run)
         return run.publish(*_report(job, log, run))
@@ -47,6 +50,7 @@ def merge_job(job: Job[Item, R], plan: RunPlan) -> Outcome:
         if len(log) < stored:
             raise InputError("the data's text has changed. Run its command with no data.shard.")
         merge_shards(plan.folder, log, job.data.sample, job.is_stale)
+        run.reprice(log)
         job = job.started(RunContext(_as_it_is, plan.run_id, plan.folder, warn=run.warn))
         advice = "Run the shards that are missing or unfinished, and collect again."
         return run.publish(*_report(job, log, run), advice)
@@ -61,26 +65,51 @@ def estimate_job(job: Job[Item, R], another: Callable[[], Job[Item, R]], plan: R
     log = _stored_records(job, plan)
     waiting, meter, terminal = unscored(job.data.sample, log), Meter(), Terminal()
     price = None if plan.max_cost is None else highest_price(job.providers.values())
-    UsageLog(plan.folder.path, meter, (lambda: price) if price else None)  # Fills `meter.earlier`.
+    usage_log = UsageLog(plan.folder.path, meter, (lambda: price) if price else None)
+    usage_log.reprice(Repricing(plan.folder, job.providers.values()), write=False)
     announce(plan, terminal)
+    estimate = _estimate(job, another(), waiting, log, plan, meter.earlier)
+    # Another setting makes another run, which has no records yet and shares only the cache.
+    for_least, for_most = (_alternatives(another()) if waiting else {} for _ in range(2))
+    alternatives = {
+        setting: _estimate(other, for_most[setting], job.data.sample, {}, plan, meter.earlier)
+        for setting, other in for_least.items()
+    }
+    work = (len(waiting), len(job.data.sample), job.unit)
+    assumptions = job.estimate_assumptions()
+    terminal.show(estimate_report(estimate, work, assumptions, plan.max_cost, alternatives))
+
+
+def _alternatives(job: Job[Item, R]) -> Mapping[str, Job[Item, R]]:
+    """Cheaper jobs for the same question, by the setting that selects each. Few jobs have any."""
+    alternatives: Callable[[], Mapping[str, Job[Item, R]]] = getattr(job, "alternatives", dict)
+    return alternatives()
+
+
+def _estimate(
+    for_least: Job[Item, R],
+    for_most: Job[Item, R],
+    items: Sequence[Item],
+    stored: Mapping[str, R],
+    plan: RunPlan,
+    earlier: Usage,
+) -> Estimate:
     least, most = DryRun(LEAST, plan.cache), DryRun(MOST, plan.cache)
     passes = [
-        job.started(RunContext(least.stand_in, plan.run_id, plan.folder, "least")),
-        another().started(RunContext(most.stand_in, plan.run_id, plan.folder, "most")),
+        for_least.started(RunContext(least.stand_in, plan.run_id, plan.folder, "least")),
+        for_most.started(RunContext(most.stand_in, plan.run_id, plan.folder, "most")),
     ]
 
     async def dry_run(progress: Progress) -> None:
         for started in passes:
             await started.prepare()
-            for item in waiting:
-                await started.record_of(item, log.get(item.id))
+            for item in items:
+                await started.record_of(item, stored.get(item.id))
                 progress.advance()
 
-    with Progress("Estimating", 2 * len(waiting), 0, job.unit, transient=True) as progress:
+    with Progress("Estimating", 2 * len(items), 0, for_least.unit, transient=True) as progress:
         background.wait_for(dry_run(progress))
-    estimate = estimate_of(least, most, meter.earlier)
-    work = (len(waiting), len(job.data.sample), job.unit)
-    terminal.show(estimate_report(estimate, work, job.estimate_assumptions(), plan.max_cost))
+    return estimate_of(least, most, earlier)
 
 
 async def run_in_memory(job: Job[Item, R], session: Session) -> list[R]:
@@ -88,14 +117,15 @@ async def run_in_memory(job: Job[Item, R], session: Session) -> list[R]:
     job, items = job.started(RunContext(_as_it_is, uuid4().hex)), job.data.sample
     records: dict[int, R] = {}
     session.resume()
-    await work_through(
-        range(len(items)),
-        lambda index: job.record_of(items[index], records.get(index)),
-        records.__setitem__,
-        session,
-        recovered=job.recovered,
-        prepare=job.prepare,
-    )
+    async with session.batches.opened():
+        await work_through(
+            range(len(items)),
+            lambda index: job.record_of(items[index], records.get(index)),
+            records.__setitem__,
+            session,
+            recovered=job.recovered,
+            prepare=job.prepare,
+        )
     return [records[index] for index in range(len(items))]
 
 
@@ -113,8 +143,9 @@ def _work(job: Job[Item, R], log: RecordLog[R], run: Run) -> None:
     """Does all the work, or as much as comes before Ctrl-C or an error that no retry can fix."""
     items, plan = job.data.sample, run.plan
     waiting = unscored(items, log)
+    is_slow = len(waiting) >= _LONG_RUN or any(isinstance(p, Local) for p in run.providers)
     # Only some trackers have this method, since a user's own needs no more than `log`.
-    if len(waiting) >= _LONG_RUN and (get_ready := getattr(plan.tracker, "get_ready", None)):
+    if waiting and is_slow and (get_ready := getattr(plan.tracker, "get_ready", None)):
         get_ready(plan.output_dir)
     with Progress(job.activity, len(items), len(items) - len(waiting), job.unit) as progress:
         progress.show_spend(run.session.meter, plan.max_cost)
@@ -124,15 +155,16 @@ def _work(job: Job[Item, R], log: RecordLog[R], run: Run) -> None:
             progress.ended(record.id, failed=record.status != "ok")
 
         async def work() -> None:
-            for stage in job.stages(waiting, log):
-                await work_through(
-                    stage,
-                    lambda item: job.record_of(item, log.get(item.id)),
-                    lambda index, record: keep(record),
-                    run.session,
-                    recovered=job.recovered,
-                    prepare=job.prepare,
-                )
+            async with run.session.batches.opened():
+                for stage in job.stages(waiting, log):
+                    await work_through(
+                        stage,
+                        lambda item: job.record_of(item, log.get(item.id)),
+                        lambda index, record: keep(record),
+                        run.session,
+                        recovered=job.recovered,
+                        prepare=job.prepare,
+                    )
 
         try:
             background.wait_for(work())
@@ -148,11 +180,23 @@ def _report(job: Job[Item, R], log: RecordLog[R], run: Run) -> tuple[Report, boo
         return job.report(records), job.is_complete(records)
     log.compact(records.ids)
     run.folder.write_json(REPORTED_IDS, records.ids)
-    report, counts = job.report(records), count_fields(records.counts)
+    report, common = job.report(records), dict[str, Any](counts=count_fields(records.counts))
+    if "usage" in job.record_type.__dataclass_fields__:
+        common["cost_of_1000"] = _cost_of_1000(records)
     report = replace(
         report,
         listing=report.listing or Listing(items, records, records.failed, job.unit),
-        results={"counts": counts, **report.results},
-        metrics={"counts": counts, **report.metrics},
+        results={**common, **report.results},
+        metrics={**common, **report.metrics},
     )
     return report, job.is_complete(records)
+
+
+def _cost_of_1000(records: Records[Any]) -> float | None:
+    """What 1,000 items like the scored ones cost with no cache. None if that is unknown."""
+    total = 0.0
+    for record in records.scored():
+        if not isinstance(record.usage, Usage) or record.usage.cost is None:
+            return None
+        total += record.usage.cost
+    return 1000 * total / records.counts.scored if records.counts.scored else None

@@ -199,8 +199,7 @@ def test_an_estimate_leaves_out_what_is_cached_or_judged_and_changes_nothing(run
 
 def test_an_estimate_counts_a_question_that_pairs_share_once(run):
     data = data_file([{**row, "question": "The same?"} for row in rows(5)])
-    assert estimated(run(*data, "task=estimate"))["calls"][0] == 2 + 5 * 4
-    assert estimated(run(*data, "task=estimate", "cache=false"))["calls"][0] == 5 * 6
+    assert estimated(run(*data, "task=estimate", "cache=false"))["calls"][0] == 2 + 5 * 4
 
 
 def test_an_estimate_uses_the_runs_own_replies_and_checks_the_budget(run):

@@ -37,6 +37,9 @@ class SqliteStore:
     def remove(self, key: str) -> None:
         self._execute("DELETE FROM replies WHERE key = ?", key)
 
+    def is_empty(self) -> bool:
+        return not self._execute("SELECT 1 FROM replies LIMIT 1")
+
     def location(self, key: str) -> str:
         return f"{key[:12]} in {self._path}"
 
@@ -114,8 +117,14 @@ class FileStore:
     def remove(self, key: str) -> None:
         self._file(key).unlink(missing_ok=True)
 
+    def is_empty(self) -> bool:
+        return not any(self._root.glob("*/*.json"))
+
     def location(self, key: str) -> str:
         return str(self._file(key))
+
+    def close(self) -> None:
+        """No file stays open."""
 
     def _file(self, key: str) -> Path:
         return self._root / key[:2] / f"{key[2:]}.json"

@@ -1,0 +1,216 @@
+"""A session's batches: what is queued, sent and awaited in each round of a job."""
+
+import asyncio
+import logging
+import math
+import tempfile
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from dualjudge.errors import RunStopped
+from dualjudge.llm.batch.anthropic import AnthropicBatches
+from dualjudge.llm.batch.gemini import GeminiBatches
+from dualjudge.llm.batch.lifecycle import Lifecycle
+from dualjudge.llm.batch.openai import AzureBatches, OpenAIBatches
+from dualjudge.llm.batch.queue import Attempt, Queue
+from dualjudge.llm.batch.replay import NoReplyYet, current_attempt
+from dualjudge.llm.batch.service import BatchService
+from dualjudge.llm.batch.store import BatchStore
+from dualjudge.llm.hosted.base import Hosted
+from dualjudge.llm.middleware.budget import Budget
+from dualjudge.llm.middleware.metering import Meter, Usage
+from dualjudge.llm.provider import Provider, TransientError
+from dualjudge.text import counted, digest
+
+SERVICES: dict[str, type[BatchService]] = {
+    "openai": OpenAIBatches,
+    "azure": AzureBatches,
+    "anthropic": AnthropicBatches,
+    "gemini": GeminiBatches,
+}
+
+# In seconds:
+SHORTEST_POLL, LONGEST_POLL = 0.25, 60.0
+_LONGEST_OUTAGE = 900.0
+_BETWEEN_UPDATES = 600.0
+
+_log = logging.getLogger("dualjudge.llm")
+
+
+class BatchesOpen(RunStopped):
+    """`batch_wait` has passed, and the service is still working."""
+
+
+class BatchesCancelled(RunStopped):
+    """`batch_cancel` has been carried out."""
+
+
+def uses_batches(provider: Provider) -> bool:
+    return isinstance(provider, Hosted) and (provider.batch_api or provider.batch_cancel)
+
+
+class Batches:
+    """With no `run_folder`, its files are beside the cache, or else in a temporary folder."""
+
+    def __init__(
+        self, meter: Meter, budget: Budget | None, cache: Path | None, run_folder: Path | None
+    ) -> None:
+        self.say: Callable[[str], None] = _log.info
+        """Tells the user what is sent, and how far it is."""
+        self.replaying = False
+        self._meter, self._budget = meter, budget
+        self._cache, self._run_folder = cache, run_folder
+        self._providers: dict[str, Hosted] = {}
+        self._finished_items, self._their_cost = 0, 0.0
+
+    def register(self, provider: Provider) -> None:
+        """Even with `batch_api` off now, a provider may have batches open from before."""
+        if isinstance(provider, Hosted) and provider.kind in SERVICES:
+            key = digest(provider.identity())
+            if uses_batches(provider) or key not in self._providers:
+                self._providers[key] = provider
+
+    @cached_property
+    def store(self) -> BatchStore:
+        if self._run_folder:
+            return BatchStore(self._run_folder / "batches")
+        if self._cache:
+            return BatchStore(self._cache.absolute().with_name(f"{self._cache.name}.batches"))
+        self._temporary = tempfile.TemporaryDirectory(prefix="dualjudge-")
+        return BatchStore(Path(self._temporary.name) / "batches")
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        """Run a job inside this. It first waits for the batches that an earlier command sent."""
+        providers = self._providers.values()
+        if not (any(map(uses_batches, providers)) or (self._run_folder and self.store.exists())):
+            yield
+            return
+        async with AsyncExitStack() as on_exit:
+            if not self._run_folder:  # A run's folder is locked already.
+                on_exit.callback((await self._lock()).release)
+            self.store.open()
+            on_exit.callback(self.store.close)
+            self._queue = Queue(self.store.folder, self._budget)
+            on_exit.callback(self._queue.close)
+            self._lifecycles = [
+                Lifecycle(SERVICES[p.kind](p), self.store, self._meter, self._cache, self.say)
+                for p in providers
+            ]
+            waits = [p.batch_wait for p in providers if p.batch_wait is not None]
+            self._deadline = time.monotonic() + min(waits, default=math.inf)
+            self._cancelling = any(p.batch_cancel for p in providers)
+            self.replaying = True
+            on_exit.callback(setattr, self, "replaying", False)
+            on_exit.callback(self._count_open)
+            await self._wait(poll_first=True)
+            yield
+
+    @contextmanager
+    def attempt(self) -> Iterator[Attempt]:
+        """Work on one item inside this. If it is `put_off`, its outcome must be thrown away."""
+        attempt = Attempt()
+        if not self.replaying:
+            yield attempt
+            return
+        token = current_attempt.set(attempt)
+        try:
+            yield attempt
+        except NoReplyYet:
+            attempt.put_off = True
+        except Exception as error:  # A job may have wrapped NoReplyYet, or made do without a reply.
+            if isinstance(error, RunStopped) or not attempt.unanswered:
+                raise
+        finally:
+            current_attempt.reset(token)
+        attempt.put_off |= bool(attempt.unanswered)
+        self._queue.add(attempt)
+        if attempt.spent and not attempt.put_off:
+            self._finished_items += 1
+            self._their_cost += attempt.spent
+
+    async def send_and_wait(self) -> None:
+        """Send what the attempts have queued, as far as the budget and the services allow."""
+        queue = self._queue
+        if self._cancelling:
+            raise BatchesCancelled(
+                "No batch is open now, and nothing was sent. To go on, leave out batch_cancel."
+            )
+        if not queue:
+            raise RunStopped("The job waits for a batch but asks for nothing. It may cache errors.")
+        item_cost = self._their_cost / self._finished_items if self._finished_items else None
+        chosen = queue.affordable(item_cost)
+        if len(chosen) < len(queue):
+            advice = "A higher max_cost"
+            if chosen[0].reservation.is_worst_case:
+                advice += " or a lower provider.max_tokens"
+            self.say(
+                f"The budget covers {len(chosen):,} of {counted(len(queue), 'request')} for now. "
+                f"{advice} would take fewer rounds."
+            )
+        for lifecycle in self._lifecycles:
+            identity = lifecycle.provider.identity()
+            await lifecycle.send([q for q in chosen if q.provider.identity() == identity], queue)
+        queue.clear()
+        await self._wait(poll_first=False)
+
+    def end_pass(self) -> None:
+        """Every item has a record. One that is tried again must get fresh replies."""
+        if self.replaying:
+            self.store.forget_used()
+
+    async def _wait(self, poll_first: bool) -> None:
+        """Until every batch has been collected. Polls begin often, and slow to one a minute."""
+        began, next_update = time.monotonic(), 0.0
+        last_answer: float | None = None if poll_first else began
+        while self._count_open():
+            if not poll_first:
+                await self._pause((time.monotonic() - began) / 4)
+            poll_first = False
+            try:
+                done = sum([await life.poll(self._cancelling) for life in self._lifecycles])
+            except TransientError as error:
+                if last_answer is None or time.monotonic() - last_answer > _LONGEST_OUTAGE:
+                    raise RunStopped(f"The batches are still open, but {error}") from None
+                continue
+            last_answer = time.monotonic()
+            if last_answer >= next_update and (waiting := self._count_open()):
+                next_update = last_answer + _BETWEEN_UPDATES
+                self.say(
+                    f"Waiting for {counted(waiting, 'request')}"
+                    + (f", of which {done:,} are done" if done else "")
+                    + ". After Ctrl-C, the same command picks them up."
+                )
+
+    async def _pause(self, seconds: float) -> None:
+        if (time_left := self._deadline - time.monotonic()) <= 0:
+            doing = "cancelling" if self._cancelling else "working on"
+            raise BatchesOpen(
+                f"The service is {doing} {counted(self._count_open(), 'request')}. Run the same "
+                "command later to collect the replies and go on."
+            )
+        await asyncio.sleep(min(max(seconds, SHORTEST_POLL), LONGEST_POLL, time_left))
+
+    def _count_open(self) -> int:
+        """Tell the meter about the open batches. Returns the requests that this job waits for."""
+        batches = self.store.open_batches()
+        self._meter.in_batches = Usage(
+            sum(len(batch.keys) for batch in batches), cost=sum(b.reserved for b in batches)
+        )
+        return sum(len(batch.keys) for batch in batches if batch.judge in self._providers)
+
+    async def _lock(self) -> FileLock:
+        """Python programs that share a cache take turns, or each would send the same requests."""
+        folder = self.store.folder
+        lock = FileLock(folder.with_name(f".{folder.name}.lock"))
+        while True:
+            try:
+                lock.acquire(blocking=False)
+                return lock
+            except Timeout:
+                await asyncio.sleep(SHORTEST_POLL)

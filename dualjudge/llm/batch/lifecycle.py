@@ -1,0 +1,206 @@
+"""One judge's batches: creating each exactly once, following it, and collecting its results."""
+
+import asyncio
+import json
+import re
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from uuid import uuid4
+
+from dualjudge.errors import DualJudgeError, JudgeError, RunStopped
+from dualjudge.llm.batch.queue import Queue, Queued
+from dualjudge.llm.batch.results import Results
+from dualjudge.llm.batch.service import BatchService, Refused, Status, Undecided, with_retries
+from dualjudge.llm.batch.store import Batch, BatchStore
+from dualjudge.llm.middleware.metering import Meter
+from dualjudge.llm.provider import (
+    AmbiguousRefusal,
+    NoResponse,
+    Overloaded,
+    TransientError,
+    Unreachable,
+)
+from dualjudge.text import counted, digest
+
+LISTING_DELAY = 5.0
+"""Seconds that a service may take to list a batch whose creation we did not see the end of."""
+
+_ENVELOPE = 1000  # Bytes of a batch's body besides its requests.
+_QUEUE_FULL = re.compile(r"token_limit_exceeded|enqueued token", re.I)
+
+
+class Lifecycle:
+    def __init__(
+        self,
+        service: BatchService,
+        store: BatchStore,
+        meter: Meter,
+        cache: Path | None,
+        say: Callable[[str], None],
+    ) -> None:
+        self.service, self.provider = service, service.provider
+        self._judge = digest(self.provider.identity())
+        self._store, self._meter, self._cache, self._say = store, meter, cache, say
+        self._room: int | None = None  # Requests at a time, once the account's queue has been full.
+        self._last_batch_failed = False
+
+    async def send(self, requests: Sequence[Queued], queue: Queue) -> None:
+        """Requests that the account has no room for are left to a later round."""
+        async for part, lines in self._split(requests[: self._room], queue):
+            try:
+                await self._send_batch(part, lines, queue)
+            except Overloaded as error:
+                if not self._open_batches():
+                    self._shrink(len(part), str(error))
+                return
+            except TransientError as error:
+                raise RunStopped(f"A batch could not be sent: {error}") from None
+
+    async def poll(self, cancel: bool) -> int:
+        """Collect the batches that have ended. Returns how many requests of the rest are done."""
+        done = 0
+        for batch in self._open_batches():
+            try:
+                done += await self._poll(batch, cancel)
+            except Undecided:
+                continue
+            except Refused as refusal:
+                raise RunStopped(
+                    f"{refusal}\nIf the service does not have the batch {batch.id or batch.name}, "
+                    f"delete {self._store.path_of(batch)} to send its requests again."
+                ) from None
+        return done
+
+    def _open_batches(self) -> list[Batch]:
+        return [batch for batch in self._store.open_batches() if batch.judge == self._judge]
+
+    async def _split(
+        self, requests: Sequence[Queued], queue: Queue
+    ) -> AsyncIterator[tuple[list[Queued], list[bytes]]]:
+        """Batches within the service's limits, each with its lines."""
+        service, part, lines, size = self.service, list[Queued](), list[bytes](), _ENVELOPE
+        for queued in requests:
+            wire = await self.provider.wire_request(queue.request_of(queued))
+            line = json.dumps(service.line(queued.key, wire), separators=(",", ":")).encode()
+            if part and (len(part) == service.max_requests or size + len(line) > service.max_bytes):
+                yield part, lines
+                part, lines, size = [], [], _ENVELOPE
+            part.append(queued)
+            lines.append(line)
+            size += len(line) + 1
+        if part:
+            yield part, lines
+
+    async def _send_batch(self, part: list[Queued], lines: list[bytes], queue: Queue) -> None:
+        file_id = await with_retries(lambda: self.service.upload(lines))
+        reserved = sum(queued.reservation.cost for queued in part)
+        keys = tuple(queued.key for queued in part)
+        batch = Batch(f"dualjudge-{uuid4().hex}", None, self._judge, 0, reserved, file_id, keys)
+        self._store.save_requests(batch, map(queue.request_of, part))
+        try:
+            await with_retries(lambda: self._create(replace(batch, created=time.time()), lines))
+        except (Refused, TransientError):
+            await self._clean_up(batch)
+            raise
+
+    async def _create(self, batch: Batch, lines: Sequence[bytes]) -> None:
+        """Raises Refused or TransientError only if it is certain that no batch was created."""
+        self._store.save(batch)  # With no id. If this process dies now, `_look_up` finds the batch.
+        creating = asyncio.ensure_future(self.service.create(batch, lines))
+        try:
+            id_ = await asyncio.shield(creating)
+        except asyncio.CancelledError:  # After Ctrl-C, the id is worth a moment's wait.
+            with suppress(DualJudgeError, asyncio.TimeoutError):
+                self._store.save(replace(batch, id=await asyncio.wait_for(creating, LISTING_DELAY)))
+            raise
+        except (Refused, Overloaded, Unreachable):
+            self._store.remove(batch)
+            raise
+        except TransientError as error:
+            await asyncio.sleep(LISTING_DELAY if isinstance(error, NoResponse) else 0)
+            try:
+                found = await self._look_up(batch)
+            except (Undecided, Refused, TransientError):
+                return  # It stays on disk with no id, and `poll` looks again.
+            if not found:
+                raise
+            id_ = str(found.id)
+        self._store.save(replace(batch, id=id_))
+        self._say(f"Sent {counted(len(batch.keys), 'request')} to {self.provider.model} as {id_}.")
+
+    async def _look_up(self, batch: Batch) -> Batch | None:
+        """The batch with its id. If the service never created it, it is forgotten."""
+        others = {*self._meter.charged_batches, *(str(b.id) for b in self._store.open_batches())}
+        if id_ := await with_retries(lambda: self.service.find(batch, others)):
+            self._store.save(found := replace(batch, id=id_))
+            return found
+        self._store.remove(batch)
+        return None
+
+    async def _poll(self, batch: Batch, cancel: bool) -> int:
+        if not batch.id:
+            await asyncio.sleep(min(batch.created + LISTING_DELAY - time.time(), LISTING_DELAY))
+            if not (found := await self._look_up(batch)):
+                await self._clean_up(batch)
+                return 0
+            batch = found
+        status = await with_retries(lambda: self.service.status(str(batch.id)))
+        if cancel and not (status.ended or status.cancelled):
+            with suppress(Refused):  # It may have ended just now. If not, the next poll asks again.
+                await with_retries(lambda: self.service.cancel(str(batch.id)))
+            status = await with_retries(lambda: self.service.status(str(batch.id)))
+        if not status.ended:
+            return status.done
+        await self._collect(batch, status, cancel)
+        return 0
+
+    async def _collect(self, batch: Batch, status: Status, cancelling: bool) -> None:
+        """If this is interrupted, doing it again stores and charges nothing twice."""
+        responses = dict(await with_retries(lambda: self.service.results(status)))
+        results = Results(self.provider, self._store.requests_of(batch), responses)
+        results.save_replies(self._store, self._cache)
+        results.charge(self._meter, str(batch.id))
+        stop = self._reason_to_stop(batch, status, results, cancelling)
+        if not (stop or status.cancelled or status.failure):
+            results.save_failures(self._store)
+        requests_open = sum(len(other.keys) for other in self._open_batches())
+        self._store.remove(batch)
+        self._say(f"{batch.id} {results.summary(status.failure)}")
+        await self._clean_up(batch)
+        if stop:
+            raise stop
+        if _QUEUE_FULL.search(status.failure):
+            self._shrink(requests_open, status.failure)
+
+    def _reason_to_stop(
+        self, batch: Batch, status: Status, results: Results, cancelling: bool
+    ) -> DualJudgeError | None:
+        # A batch that failed as a whole is not billed, so it is sent once more.
+        failed = bool(status.failure) and not _QUEUE_FULL.search(status.failure)
+        failed_before, self._last_batch_failed = self._last_batch_failed, failed
+        if failed and (failed_before or self.provider.batch_wait is not None):
+            return RunStopped(f"The service turned down {batch.id}: {status.failure:.600}")
+        if status.cancelled and not cancelling:
+            return RunStopped(f"{batch.id} was cancelled. The same command sends what it left.")
+        has_replied = self.provider.model in self._meter.total.by_judge
+        for error in results.errors.values():
+            if not isinstance(error, JudgeError):
+                return error
+            if isinstance(error, AmbiguousRefusal) and not has_replied:
+                return RunStopped(f"No request of {batch.id} was answered: {error}")
+        return None
+
+    def _shrink(self, refused: int, cause: str) -> None:
+        """The account's queue had no room for this many requests, so later rounds send half."""
+        if refused <= 1 and self._room in (None, 1):
+            raise RunStopped(f"The service has no room for a batch. Try again later. {cause:.600}")
+        self._room = max(refused // 2, 1)
+
+    async def _clean_up(self, batch: Batch) -> None:
+        """The files hold the prompts, and an account may keep only so many uploads."""
+        self._store.remove_requests(batch)
+        with suppress(DualJudgeError):
+            await self.service.delete_upload(batch)

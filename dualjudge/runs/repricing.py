@@ -1,0 +1,103 @@
+"""Working a run's costs out again from its stored tokens, when a price is given or corrected."""
+
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from dualjudge.llm import Price, Provider, Usage
+from dualjudge.llm.middleware.metering import JudgeUsage, standard
+from dualjudge.runs.folder import RECORDS, RunFolder
+from dualjudge.runs.record_log import RecordLog
+from dualjudge.runs.shards import shards_of
+
+_PRICES = ".prices.json"  # The standard price of each model, at which the run's files are costed.
+
+_log = logging.getLogger(__name__)
+
+
+class Repricing:
+    """The difference between today's prices and those at which a run was last costed.
+
+    A listed price that changes does not change what was paid before. A price given by hand does.
+    """
+
+    def __init__(self, folder: RunFolder, providers: Iterable[Provider]) -> None:
+        self._folder = folder
+        self._warned = set[str]()
+        self._saved = folder.read_json(_PRICES, dict[str, Price]) or {}
+        found = defaultdict[str, set[Price | None]](set)
+        for provider in providers:
+            price = provider.price()
+            found[provider.model].add(price and standard(price))
+        self._models = list(found)
+        self._prices = dict(self._saved)
+        for model, (price, *others) in found.items():
+            if others:
+                self._prices.pop(model, None)
+                self._warn(f"{model} has two prices in this run, so its earlier costs stay.")
+            elif price:
+                self._prices[model] = price
+        has_shards = any(shards_of(folder))  # Each was costed at the price of its own command.
+        self._changed = {
+            model: price
+            for model, price in self._prices.items()
+            if has_shards or price != self._saved.get(model)
+        }
+
+    def of(self, usage: Usage) -> Usage:
+        """The same usage at today's prices."""
+        parts = usage.by_judge or self._attributed(usage)
+        if not parts:
+            return usage
+        repriced = (Usage.of_judge(m, self._of_judge(m, used)) for m, used in parts.items())
+        return sum(repriced, Usage(cached=usage.cached))
+
+    def amend(self, log: RecordLog[Any]) -> None:
+        """Correct the records that have a field `usage`."""
+        if not (self._changed and log and "usage" in log.kind.__dataclass_fields__):
+            return
+        log.compact()  # An amendment would replace an earlier one that has not been written.
+        for id_, record in log.items():
+            if isinstance(old := record.usage, Usage) and differs(new := self.of(old), old):
+                log.amend(id_, usage=new)
+        log.compact()
+
+    def save(self) -> None:
+        """Call it last, so that a repricing that was interrupted is done again."""
+        if self._changed or self._prices != self._saved:
+            self._folder.write_json(_PRICES, self._prices)
+
+    def _of_judge(self, model: str, used: JudgeUsage) -> JudgeUsage:
+        price, old = self._changed.get(model), self._saved.get(model)
+        if not price or (used.cost is not None and price.listed and (not old or old.listed)):
+            return used
+        return replace(used, cost=standard(price).of(*used.billed_tokens))
+
+    def _warn(self, message: str) -> None:
+        if message not in self._warned and (self._folder.path / RECORDS).exists():
+            _log.warning(message)
+        self._warned.add(message)
+
+    def _attributed(self, usage: Usage) -> dict[str, JudgeUsage]:
+        """Older runs stored no usage by judge, so it is known only where there is one judge."""
+        if not usage.input_tokens:
+            return {}
+        if len(self._models) != 1:
+            if not all(price.listed for price in self._changed.values()):
+                self._warn("The run's earlier tokens are not stored by judge, so their cost stays.")
+            return {}
+        tokens = (usage.input_tokens, usage.output_tokens)
+        return {self._models[0]: JudgeUsage(usage.calls, *tokens, usage.cost, tokens)}
+
+
+def differs(one: Usage, other: Usage) -> bool:
+    """Whether any cost differs by more than rounding."""
+
+    def costs(usage: Usage) -> list[float]:
+        parts: list[Usage | JudgeUsage] = [*usage.by_judge.values()] or [usage]
+        return [-1 if part.cost is None else part.cost for part in parts]
+
+    return not all(map(math.isclose, costs(one), costs(other)))
