@@ -9,6 +9,7 @@ from pathlib import Path
 from dualjudge import background
 from dualjudge.analysis.grades import GradeSummary, HumanScores, summarise_grades
 from dualjudge.api.arguments import check_kind, provider_of, session_of
+from dualjudge.api.tables import entries_of
 from dualjudge.data import Response, Row
 from dualjudge.errors import InputError
 from dualjudge.grading import THRESHOLD, Graded, GradeItem, rubric_from
@@ -120,9 +121,7 @@ class Grader:
     def _items(self, rows: Iterable[Gradable]) -> list[GradeItem]:
         if isinstance(rows, str | Mapping):
             raise InputError("This takes a list of rows. For one response, use grade().")
-        if to_dict := getattr(rows, "to_dict", None):
-            rows = to_dict("records")
-        numbered = [Row(_cells(row), f"Row {n}") for n, row in enumerate(rows, start=1)]
+        numbered = [Row(_cells(row), f"Row {n}") for n, row in enumerate(entries_of(rows), start=1)]
         reader = ItemReader(self._job.rubrics.file, human=HumanColumn(guess_label=False))
         items = list(reader.read(numbered))
         if len(items) < len(

@@ -1,10 +1,13 @@
 """The column of a data file that holds people's scores, and the scale that they are on."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
+from dualjudge.data import Row
+from dualjudge.data.shapes import LabelMap
 from dualjudge.data.shapes.cells import number, optional_text, read_cell
+from dualjudge.data.shapes.columns import first_named
 from dualjudge.data.shapes.fields import MAPPED, Fields
 from dualjudge.errors import InputError
 from dualjudge.judging.rubric_file import RubricFile
@@ -34,6 +37,8 @@ class HumanColumn:
     name: str | None = None
     """The column that the user named. `none` means that there is none."""
     scale: Scale | None = None
+    codes: LabelMap | None = None
+    """What the column's values mean, if they stand for good and bad."""
     guess_label: bool = True
     """Whether to try a column named `label`, which may hold something else altogether."""
     found: str | None = field(default=None, init=False)
@@ -57,17 +62,18 @@ class HumanColumn:
         return [name for name in (self.name, self.found) if name]
 
     def read(self, fields: Fields) -> float | None:
-        if not (column := self._column(fields)):
+        """`score_in`, which also tells the summary of the data how the column was read."""
+        if column := self._column(fields.row.values):
+            fields.used[column] = "label"
+            fields.label_rule = MAPPED if self.codes else "people's scores, higher is better"
+        return self.score_in(fields.row.values)
+
+    def score_in(self, row: Mapping[str, object]) -> float | None:
+        if not (column := self._column(row)):
             return None
-        self.found, codes = column, fields.options.labels
-        fields.label_rule = MAPPED if codes else "people's scores, higher is better"
-        fields.used[column] = "label"
-        return read_cell(
-            fields.row,
-            column,
-            lambda cell: self._score(codes.translated(cell) if codes else cell),
-            "To ignore the column, set grade.human_score=none.",
-        )
+        self.found = column
+        advice = "To ignore the column, set grade.human_score=none."
+        return read_cell(Row(row, ""), column, self._score, advice)
 
     def is_unclear(self, rubric: RubricFile | None) -> bool:
         """Whether a column `label` was tried, and can't be trusted to hold scores.
@@ -105,19 +111,24 @@ class HumanColumn:
         lowest, highest = self._range
         return next(((a, b) for a, b in scales if a <= lowest and highest <= b), None)
 
-    def _column(self, fields: Fields) -> str | None:
+    def _column(self, row: Mapping[str, object]) -> str | None:
         if self.name:
-            return None if self.name == "none" else find_column(self.name, fields.row.values)
-        if column := fields.column(*_USUAL_NAMES):
+            return None if self.name == "none" else find_column(self.name, row)
+        if column := first_named(row, *_USUAL_NAMES):
             self.guess_label = False  # Rows that lack this column have no score.
             return column
-        is_meant = bool(fields.options.labels or self.scale)
-        column = fields.column("label") if self.guess_label or is_meant else None
+        is_meant = bool(self.codes or self.scale) and self.found in (
+            None,
+            first_named(row, "label"),
+        )
+        column = first_named(row, "label") if self.guess_label or is_meant else None
         self._guessed |= bool(column) and not is_meant
         return column
 
     def _score(self, cell: object) -> float | None:
-        if self._guessed and isinstance(cell, list | dict):
+        if self.codes:
+            cell = self.codes.translated(cell)
+        elif self._guessed and isinstance(cell, list | dict):
             cell = str(cell)
         if not (text := optional_text(cell)):
             return None

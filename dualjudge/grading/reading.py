@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from dualjudge.data import Row
 from dualjudge.data.readers.rows import is_blank
-from dualjudge.data.shapes import Columns, LabelMap, Summary
+from dualjudge.data.shapes import Columns, Summary
 from dualjudge.data.shapes.cells import is_null, read_cell
 from dualjudge.data.shapes.columns import RESPONSE_COLUMNS, ColumnFinder, first_named
 from dualjudge.data.shapes.fields import Fields, Layout, Options
@@ -43,13 +43,13 @@ class ItemReader:
     human: HumanColumn = field(default_factory=HumanColumn)
     summary: Summary = field(default_factory=lambda: Summary("response"))
 
-    def read(self, rows: Iterable[Row], labels: LabelMap | None = None) -> Iterator[GradeItem]:
+    def read(self, rows: Iterable[Row]) -> Iterator[GradeItem]:
         # A reference and a label mean something else here than to the shapes of detect's data.
         finder = ColumnFinder(
             {**self.columns, "reference": None, "label": "none"}, RESPONSE_COLUMNS
         )
         shapes = [Shape("single responses", lambda fields: True, self._item)]
-        return to_items(rows, Options(finder, labels), _layout, shapes, self.summary)
+        return to_items(rows, Options(finder, self.human.codes), _layout, shapes, self.summary)
 
     def completed(self, item: GradeItem) -> GradeItem:
         """The item, with its own rubric and the cells that the rubric names."""

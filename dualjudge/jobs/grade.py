@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from pathlib import PurePath
 
 from dualjudge.analysis.grades import HumanScores, summarise_grades
 from dualjudge.analysis.grades.gate import check_min_score, gate_of
@@ -44,7 +45,8 @@ class GradeJob(Job[GradeItem, Graded]):
         }
 
     def name(self, task: str) -> Sequence[str]:
-        return (*super().name(task), *filter(None, [self.rubric_name]))
+        judge = PurePath(self.providers["judge"].model).name
+        return list(filter(None, (self.data.name, judge, task, self.rubric_name)))
 
     def restore(self, folder: RunFolder, related: Sequence[RunFolder]) -> None:
         self.rubrics.restore(folder, related, self.data)
@@ -77,7 +79,8 @@ class GradeJob(Job[GradeItem, Graded]):
     def is_complete(self, records: Records[Graded]) -> bool:
         if not self.has_gate:
             return super().is_complete(records)
-        return gate_can_decide(records.counts.total, records.counts.failed, records.counts.left)
+        counts = records.counts
+        return gate_can_decide(counts.total, counts.failed, counts.left)
 
     def report(self, records: Records[Graded]) -> Report:
         self.rubrics.finish()

@@ -19,8 +19,10 @@ from dualjudge.errors import InputError
 from dualjudge.grading import GradeItem, rubric_from
 from dualjudge.grading.human_column import HumanColumn, parse_scale
 from dualjudge.grading.reading import ItemReader
+from dualjudge.jobs.answers import Answers
 from dualjudge.jobs.grade import GradeJob
 from dualjudge.jobs.grade_rubrics import GradeRubrics
+from dualjudge.jobs.grade_systems import GradeSystemsJob, system_items
 from dualjudge.judging import (
     Batch,
     Crisp,
@@ -33,7 +35,7 @@ from dualjudge.judging import (
     Steps,
 )
 from dualjudge.judging.rubric_file import RubricFile
-from dualjudge.runs import Job
+from dualjudge.runs import Dataset, Job
 from dualjudge.runs.plan import RunPlan
 from dualjudge.tasks.command import typed_keys
 from dualjudge.tasks.job import JobTask
@@ -47,7 +49,7 @@ class GradeTask(JobTask):
         *("grade", "compare", "labels"),
         *("scale", "mode", "method", "prompts", "reason_language"),
     )
-    only_for_calls = ("provider", "mode", "method", "prompts")
+    only_for_calls = ("provider", "mode", "method", "prompts", "systems")
     fingerprints_arguments = False
 
     def job(self, setup: Setup) -> GradeJob:
@@ -56,24 +58,25 @@ class GradeTask(JobTask):
             if getattr(compare, key) and not compare.systems:
                 raise InputError(f"compare.{key} needs compare.systems, the systems to grade.")
         rubrics = _rubrics(setup)
-        items, reader = _read_items(setup, rubrics.file)
-        self._how_read = reader.summary.line()
-        data = setup.dataset(items, "responses")
-        setup.warnings += reader.check(items, grade.rubric or "The rubric")
-        setup.warnings += rubrics.check(items)
-        setup.warnings += _without_effect(rubrics.file, items)
-        return GradeJob(
+        data, reader = (_systems_answers if compare.systems else _responses)(setup, rubrics.file)
+        self._how_read = "" if compare.systems else reader.summary.line()
+        setup.warnings += reader.check(data.all, grade.rubric or "The rubric")
+        setup.warnings += rubrics.check(data.all)
+        setup.warnings += _without_effect(rubrics.file, data.all)
+        job = GradeJob(
             data,
             {"judge": setup.provider},
             rubrics,
             threshold=grade.threshold,
             min_score=grade.min_score,
-            human=_human_scores(setup, items, reader.human.scale_for(rubrics.file)),
+            human=_human_scores(setup, data.all, reader),
             rubric_name=Path(grade.rubric).stem if grade.rubric else "",
         )
+        return _of_systems(setup, job) if compare.systems else job
 
     def plan(self, setup: Setup, job: Job[Any, Any]) -> RunPlan:
-        return replace(super().plan(setup, job), how_read=self._how_read)
+        plan = super().plan(setup, job)
+        return replace(plan, how_read=self._how_read or plan.how_read)
 
 
 def _rubrics(setup: Setup) -> GradeRubrics:
@@ -98,24 +101,29 @@ def _rubrics(setup: Setup) -> GradeRubrics:
     return GradeRubrics(evaluator, file, {g: setup.arguments_of(g) for g in ("mode", "method")})
 
 
-def _read_items(setup: Setup, file: RubricFile | None) -> tuple[Sequence[GradeItem], ItemReader]:
+def _reader(setup: Setup, file: RubricFile | None, guess_label: bool) -> ItemReader:
     source, grade = setup.source, setup.settings.grade
     name = grade.human_score or source.columns.get("label")
     scale = parse_scale(grade.human_scale) if grade.human_scale else None
     codes = source.labels if isinstance(source.labels, LabelMap) else None
     if codes:
         codes.check(("good", "bad"), labels.RESPONSE_EXAMPLE)
+    return ItemReader(file, source.columns, HumanColumn(name, scale, codes, guess_label))
 
-    def read(guess_label: bool) -> tuple[Sequence[GradeItem], ItemReader]:
-        rows = source.rows()
+
+def _responses(setup: Setup, file: RubricFile | None) -> tuple[Dataset[GradeItem], ItemReader]:
+    source = setup.source
+
+    def read(guess_label: bool) -> tuple[Dataset[GradeItem], ItemReader]:
+        rows, reader = source.rows(), _reader(setup, file, guess_label)
         if type(source) is Sample:  # Its `rows` are pairs.
             rows = (Row(response.row, response.id) for response in source.responses())
-        reader = ItemReader(file, source.columns, HumanColumn(name, scale, guess_label))
-        return disk_list(reader.read(rows, codes), setup.settings.output_dir), reader
+        items = disk_list(reader.read(rows), setup.settings.output_dir)
+        return setup.dataset(items, "responses"), reader
 
-    items, reader = read(guess_label=type(source) is not Sample)  # Its labels are a model's.
+    data, reader = read(guess_label=type(source) is not Sample)  # Its labels are a model's.
     if not reader.human.is_unclear(file):
-        return items, reader
+        return data, reader
     setup.warnings.append(
         f"The column {reader.human.found!r} is not used, since its meaning is unclear. If it holds "
         f"people's scores and higher is better, add grade.human_score={reader.human.found}. "
@@ -124,16 +132,38 @@ def _read_items(setup: Setup, file: RubricFile | None) -> tuple[Sequence[GradeIt
     return read(guess_label=False)
 
 
-def _human_scores(
-    setup: Setup, items: Sequence[GradeItem], scale: tuple[float, float]
-) -> HumanScores:
+def _systems_answers(
+    setup: Setup, file: RubricFile | None
+) -> tuple[Dataset[GradeItem], ItemReader]:
+    reader = _reader(setup, file, guess_label=False)
+    return system_items(setup.questions, list(setup.systems), reader), reader
+
+
+def _of_systems(setup: Setup, job: GradeJob) -> GradeSystemsJob:
+    """One system alone is graded too, unless a setting asks for a comparison."""
+    compare, answers, questions = setup.settings.compare, Answers(setup.systems), setup.questions
+    baseline = next(iter(answers.systems))
+    if compare.baseline or compare.gate:
+        baseline = answers.baseline(compare.baseline)
+    answers.check(questions.sample)
+    arguments = {**vars(job), "providers": {**job.providers, **answers.providers}}
+    return GradeSystemsJob(
+        **arguments,
+        answers=answers,
+        questions=questions.sample,
+        baseline=baseline,
+        gate=compare.gate,
+    )
+
+
+def _human_scores(setup: Setup, items: Sequence[GradeItem], reader: ItemReader) -> HumanScores:
+    picked = frozenset(i.id for i in items if i.label is not None and how_in(i.row) == "picked")
     files = read_labels_files(setup.settings.labels or (), score_label)
     if files:
         ids = dict.fromkeys(item.id for item in items)
         refuse_unrelated(files, ids)
         setup.warnings += label_warnings(files, ids)
-    picked = (i.id for i in items if i.label is not None and how_in(i.row) == "picked")
-    return HumanScores(scale, files, frozenset(picked))
+    return HumanScores(reader.human.scale_for(reader.rubric), files, picked)
 
 
 def _without_effect(file: RubricFile | None, items: Sequence[GradeItem]) -> Iterator[str]:

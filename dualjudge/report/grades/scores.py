@@ -30,7 +30,7 @@ from dualjudge.report.grades.human import (
     human_sentences,
 )
 from dualjudge.report.grades.listing import GradedListing
-from dualjudge.report.grades.wording import GLOSSARY, SCORE, shown
+from dualjudge.report.grades.wording import GLOSSARY, SCORE, TICKS, shown
 from dualjudge.report.sections import MAX_ROWS, failures_section, largest, left_out
 from dualjudge.text import clipped, counted
 
@@ -176,8 +176,7 @@ def _categories(summary: GradeSummary) -> Section | None:
         for name, c in largest(summary.categories, lambda c: c.scored).items()
     ]
     more = left_out(len(summary.categories) - MAX_ROWS)
-    ticks = ("0", "0.25", "0.5", "0.75", "1")
-    chart = RateChart(("category", "mean score"), rows, ticks=ticks, caption=more)
+    chart = RateChart(("category", "mean score"), rows, ticks=TICKS, caption=more)
     return Section("By category", [chart], "The mean score, with its 95% interval.")
 
 

@@ -5,6 +5,7 @@ from dualjudge.report.wording import MISSING
 
 SCORE = ".2f"
 DIFFERENCE = "+.2f"
+TICKS = ("0", "0.25", "0.5", "0.75", "1")
 
 GLOSSARY = {
     "mean score": "A response's score is the sum of weight × value over the sum of the positive "

@@ -1,0 +1,46 @@
+"""The intervals of graded responses hold what they claim, on seeded simulations."""
+
+import numpy as np
+import pytest
+
+from dualjudge.analysis.grades import summarise_grades
+from dualjudge.analysis.grades.means import corrected_mean, mean_of
+from dualjudge.analysis.grades.summary import MAX_CRITERIA
+from dualjudge.analysis.intervals import Tally
+from dualjudge.grading import Grade, Graded
+
+TRIALS = 300
+
+
+@pytest.mark.parametrize("per_prompt", [1, 5])
+def test_the_means_interval_covers_where_low_scores_are_rare(per_prompt):
+    rng, covered = np.random.default_rng(0), 0
+    for _ in range(TRIALS):
+        scores = rng.choice([1, 0.5, -0.5], 30, p=[0.8, 0.15, 0.05])
+        tally = Tally((str(i), s) for i, s in enumerate(scores) for _ in range(per_prompt))
+        low, high = mean_of(tally).interval
+        covered += low <= 0.85 <= high
+    assert covered >= 0.94 * TRIALS
+
+
+@pytest.mark.parametrize(("noise", "widest"), [(0.05, 0.11), (5, 0.21)])
+def test_the_corrected_mean_removes_an_offset_and_a_good_judge_narrows_it(noise, widest):
+    rng, covered, widths = np.random.default_rng(1), 0, []
+    for _ in range(TRIALS):
+        human = rng.beta(2, 2, 400)
+        judge = human + 0.2 + rng.normal(0, noise, 400)
+        low, high = corrected_mean(judge, np.arange(400), list(range(30)), human[:30]).interval
+        covered += low <= 0.5 <= high
+        widths.append(high - low)
+    assert covered >= 0.94 * TRIALS
+    assert np.mean(widths) < widest
+
+
+def test_rows_own_criteria_are_tallied_up_to_a_limit():
+    records = (
+        Graded(str(i), "all", None, "", str(i), score=1, grades=(Grade(f"c{i}", 1, 1, 1),))
+        for i in range(MAX_CRITERIA + 7)
+    )
+    summary = summarise_grades(records, 0.5)
+    assert (len(summary.criteria), summary.grades_of_other_criteria) == (MAX_CRITERIA, 7)
+    assert summary.with_score == MAX_CRITERIA + 7
