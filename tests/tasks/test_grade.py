@@ -17,7 +17,7 @@ from tests.support.grading import (
     grades,
     is_grading,
 )
-from tests.support.runs import data_file
+from tests.support.runs import ROOT, data_file
 
 ROWS = [
     bank_row(0, category="cards"),
@@ -232,3 +232,9 @@ def test_wrong_input_is_refused_before_any_call(run, server, columns, setting, w
     assert result.status == 1
     assert words in result.err
     assert not server.calls
+
+
+def test_the_support_bot_example(run, server):
+    result = run(ROOT / "examples/support_bot/grade.yaml")
+    assert (result.status, result.results["counts"]["scored"]) == (0, 12)
+    assert all(call.block("context") for call in server.calls)
