@@ -94,6 +94,12 @@ def ordering(
     )
 
 
+def vote_with_no_labels(pairs: Sequence[Pair], judges: Sequence[Panelist]) -> float:
+    """The share of the pairs on which the judges' vote is right."""
+    records = fit_panel([replace(pair, label=None) for pair in pairs], judges).records()
+    return fmean(r.verdict.winner == pair.label for r, pair in zip(records, pairs, strict=True))
+
+
 def draw(pairs: Sequence[Pair], judges: Sequence[Panelist], seed: int) -> dict[str, float]:
     """Fit a panel to `LABELS` random labels, and test on the other pairs."""
     fit = fit_panel(pairs, judges, seed=seed, max_labels=LABELS)
@@ -168,6 +174,8 @@ def main() -> None:
         name = f"{orders}, {margin}" if orders == "adaptive" else orders
         rows.append([name, *map(percent, (right, tied, 1 - right - tied)), f"{asked:.2f}"])
     terminal.table(["o1-mini", "right", "tied", "wrong", "orders a pair"], rows)
+
+    terminal.say(f"With no labels, the vote is right on {vote_with_no_labels(pairs, judges):.1%}.")
 
     means = over_draws(pairs, judges, arguments.draws)
     header = [f"{arguments.draws:,} draws of {LABELS} labels", "mean"]

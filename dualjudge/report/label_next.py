@@ -29,8 +29,8 @@ def with_what_to_label(
         needed = counted(wanted, "more pair" if fit.labels else "pair")
         gain = "fit the panel and correct" if fit.by_vote else "correct"
         steps.append(
-            f"Next: to {gain} the win rate, label {needed} drawn at random, "
-            "in the data or in a file for labels=."
+            f"Next: to {gain} the win rate, label {needed} drawn at random, as "
+            "the review queue of report.html does, and add labels=labels.csv to this command."
         )
     if not written:
         lines = [f"{path.name} was edited, and is left alone.", *how]

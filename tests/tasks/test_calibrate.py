@@ -167,7 +167,7 @@ def test_with_too_few_labels_the_judges_in_a_folder_vote(calibrate, labelled):
 
 def test_a_labels_file_serves_as_the_datas_labels_do(calibrate):
     in_data = calibrate().results
-    assert "label 20 more pairs drawn at random" in calibrate(data=some_labelled(labelled=0)).out
+    assert "label 20 pairs drawn at random" in calibrate(data=some_labelled(labelled=0)).out
     data_file([{**row, "how": "random"} for row in rows(30)], "labels.jsonl")
     assert calibrate("labels=labels.jsonl", data=some_labelled(labelled=0)).results == in_data
 
