@@ -17,10 +17,17 @@ class Grade:
     """The score mapped to 0 to 1. None where the criterion does not apply."""
     weight: float
     failed: bool = False
-    """The criterion is not fully met. For a fault, which has a negative weight, it is present."""
+    """It is not met or, for a fault, present. With levels, the score is in their worse half.
+
+    A criterion that must pass fails at anything but its best level.
+    """
     must_pass: bool = False
     reason: str = ""
     description: str = ""
+
+    @property
+    def points_lost(self) -> float:
+        return 0.0 if self.value is None else max(self.weight, 0) - self.weight * self.value
 
 
 @dataclass(frozen=True)
@@ -43,15 +50,11 @@ class Graded(ItemRecord):
 
     @property
     def shortfalls(self) -> list[Grade]:
-        """The criteria that it failed: those that must pass first, then by the points lost."""
-
-        def points_lost(grade: Grade) -> float:
-            return max(grade.weight, 0) - grade.weight * (grade.value or 0)
-
-        failed = (grade for grade in self.grades if grade.failed)
-        return sorted(failed, key=lambda grade: (not grade.must_pass, -points_lost(grade)))
+        """Where it fell short: failed criteria that must pass first, then by the points lost."""
+        short = (grade for grade in self.grades if grade.failed or grade.points_lost)
+        return sorted(short, key=lambda g: (not (g.must_pass and g.failed), -g.points_lost))
 
     @property
     def reason(self) -> str:
-        """The judge's reason on the criterion that it failed worst. Empty if it failed none."""
+        """The judge's reason on the criterion that cost it most. Empty with full marks."""
         return next((f"{g.criterion}: {g.reason}".rstrip(": ") for g in self.shortfalls), "")

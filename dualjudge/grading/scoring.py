@@ -27,12 +27,13 @@ def grade_of(
 ) -> Grade:
     """`expected` is the mean of the allowed scores by their probabilities, where those are known.
 
-    It then gives the value. It never reaches the top, so `score` still says what is fully met.
+    It then gives the value. It never reaches the top, so `score` still says what failed.
     """
     weight, value, failed = criterion.weight or 0.0, None, False
     if score != NOT_APPLICABLE:
         lowest, *_, highest = allowed_scores(criterion)
-        failed = score > lowest if weight < 0 else score < highest
+        shortfall = (score - lowest if weight < 0 else highest - score) / (highest - lowest)
+        failed = shortfall > (0 if criterion.must_pass else 0.5)
         score = score if expected is None else expected
         value = (score - lowest) / (highest - lowest)
     name, must_pass, description = criterion.name, criterion.must_pass, criterion.description

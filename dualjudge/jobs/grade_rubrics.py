@@ -31,6 +31,10 @@ class GradeRubrics:
     weighed: Rubric | None = None
     """The judge's weights, for a file that gives none."""
 
+    def __post_init__(self) -> None:
+        if self.evaluator.rubric_file:
+            raise InputError("To grade on a rubric file, set grade.rubric, not mode.criteria_config.")
+
     @property
     def steps(self) -> Steps:
         return self.evaluator.steps

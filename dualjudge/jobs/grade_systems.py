@@ -134,6 +134,7 @@ class GradeSystemsJob(GradeJob):
     def report(self, records: Records[Graded]) -> Report:
         answers, baseline, questions = self.answers, self.baseline, self.questions
         answers.finish()
+        self.rubrics.finish()
         unanswered = {n: [q.id for q in questions if _lacks(q, n)] for n in answers.systems}
         systems = compare_graded(records.values(), unanswered, baseline, self.threshold, self.human)
         figures = {

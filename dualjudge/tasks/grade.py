@@ -82,11 +82,6 @@ class GradeTask(JobTask):
 def _rubrics(setup: Setup) -> GradeRubrics:
     """A merge gets the default mode, method and prompts, since their files may be gone."""
     settings, merging = setup.settings, setup.purpose == "merge"
-    criteria_config = str(setup.arguments_of("mode").get("criteria_config") or "")
-    if criteria_config.lower().endswith((".yaml", ".yml")):
-        raise InputError(
-            "task=grade takes a rubric file as grade.rubric, not mode.criteria_config."
-        )
     file = rubric_from(settings.grade.rubric) if settings.grade.rubric else None
     prompts = Prompts(None if merging else settings.prompts)
     evaluator = Evaluator(
@@ -116,12 +111,15 @@ def _responses(setup: Setup, file: RubricFile | None) -> tuple[Dataset[GradeItem
 
     def read(guess_label: bool) -> tuple[Dataset[GradeItem], ItemReader]:
         rows, reader = source.rows(), _reader(setup, file, guess_label)
-        if type(source) is Sample:  # Its `rows` are pairs.
-            rows = (Row(response.row, response.id) for response in source.responses())
+        if type(source) is Sample:  # Its `rows` are pairs, and its labels are not people's scores.
+            rows = (
+                Row({name: cell for name, cell in r.row.items() if name != "label"}, r.id)
+                for r in source.responses()
+            )
         items = disk_list(reader.read(rows), setup.settings.output_dir)
         return setup.dataset(items, "responses"), reader
 
-    data, reader = read(guess_label=type(source) is not Sample)  # Its labels are a model's.
+    data, reader = read(guess_label=True)
     if not reader.human.is_unclear(file):
         return data, reader
     setup.warnings.append(

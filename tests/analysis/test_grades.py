@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dualjudge.analysis.grades import summarise_grades
-from dualjudge.analysis.grades.means import corrected_mean, mean_of
+from dualjudge.analysis.grades.means import corrected_mean, mean_difference, mean_of
 from dualjudge.analysis.grades.summary import MAX_CRITERIA
 from dualjudge.analysis.intervals import Tally
 from dualjudge.grading import Grade, Graded
@@ -34,6 +34,22 @@ def test_the_corrected_mean_removes_an_offset_and_a_good_judge_narrows_it(noise,
         widths.append(high - low)
     assert covered >= 0.94 * TRIALS
     assert np.mean(widths) < widest
+
+
+@pytest.mark.parametrize("questions", [8, 60])
+def test_equal_systems_are_seldom_told_apart(questions):
+    rng, told_apart = np.random.default_rng(2), 0
+    for _ in range(TRIALS):
+        old, new = rng.choice([1, 0.75, 0.25, -0.5], (2, questions), p=[0.6, 0.25, 0.1, 0.05])
+        low, high = mean_difference(Tally((None, lead) for lead in new - old)).interval
+        told_apart += not low <= 0 <= high
+    assert told_apart <= 0.05 * TRIALS
+
+
+@pytest.mark.parametrize(("gains", "shown"), [(0, False), (4, False), (10, True)])
+def test_small_gains_with_no_loss_show_once_there_are_enough(gains, shown):
+    leads = Tally((None, 0.1 * (i < gains)) for i in range(60))
+    assert (mean_difference(leads).interval[0] > 0) is shown
 
 
 def test_rows_own_criteria_are_tallied_up_to_a_limit():

@@ -68,6 +68,7 @@ def test_a_built_in_rubric_finds_its_column_under_another_tools_name(name):
         (reply(1, None, 0), None),
         (reply(1, 5, 0, 0, names=("Grounded", "Tone", "Invents a policy", "Grounded")), None),
         (reply(1, 5, 0)[:-3], None),
+        (reply(1, 5, 0) + ' No, wait: {"grades": [{"crit', None),
     ],
 )
 def test_a_reply_is_read_whole_or_not_at_all(text, score):
@@ -98,6 +99,12 @@ def test_the_format_example_is_no_answer_and_a_column_stays_quoted():
 def test_what_does_not_apply_is_in_neither_sum(scores, score, passed):
     record = graded(reply(*scores))
     assert (record.status, record.score, record.passed) == ("ok", score, passed)
+
+
+def test_a_level_that_must_pass_must_be_the_best():
+    rubric = [{**RUBRIC["criteria"][1], "must_pass": True}]
+    records = Grader(rubric, InProcess()).grade_all(["Tone=4", "Tone=5"])
+    assert [(record.score, record.passed) for record in records] == [(0.75, False), (1, True)]
 
 
 def test_a_fault_that_must_pass_must_be_absent():

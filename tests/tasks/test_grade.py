@@ -52,7 +52,7 @@ def test_a_run_scores_reports_and_resumes(run, server):
     assert results["interval"][0] < results["mean"] < results["interval"][1]
     assert results["categories"]["cards"]["mean"] == 0.625
     tone = results["criteria"]["Tone"]
-    assert (tone["graded"], tone["not_applicable"], tone["failed"]) == (4, 1, 2)
+    assert (tone["graded"], tone["not_applicable"], tone["failed"]) == (4, 1, 1)
     assert results["criteria"]["Invents a policy"]["failed"] == 2
     assert re.search(r"r2 +-0.50 +Grounded: On Grounded\.", result.out)
     assert "will not see" not in result.out
@@ -185,7 +185,7 @@ def test_peoples_scores_measure_the_judge_and_correct_its_mean(run, server):
     assert found["spearman"] == pytest.approx(1)
     assert found["corrected_mean"] == pytest.approx(0.375)
     assert result.results["mean"] == 0.625
-    assert "+1.00 points" in result.out
+    assert "+1.00 points on people's scale of 1 to 5: it is more generous" in result.out
 
     Path("labels.csv").write_text("id,label,how,note\nr23,0,picked,\nr22,0.5,random,\n")
     results = run(*settings, "labels=labels.csv").results

@@ -36,7 +36,7 @@ def test_a_small_steady_gain_shows_where_the_systems_own_intervals_overlap(run, 
     result = run(*settings)
     assert result.results["systems"]["new"]["standing"] == "better"
     assert result.status == 3
-    assert "4 questions that lack a score counted against it" in result.results["gate"]["reason"]
+    assert "4 unscored questions counted against it" in result.results["gate"]["reason"]
 
 
 def test_each_system_is_graded_against_its_own_context(run, server):

@@ -48,18 +48,19 @@ def check_min_score(
 
 
 def check_standing(name: str, system: GradedSystem, baseline: str, rule: Gate) -> GateCheck:
-    if not (system.test and (worst := system.worst_case)):  # No gate passes on no evidence.
+    test, worst = system.test, system.worst_case
+    if not (test and worst):  # No gate passes on no evidence.
         return GateCheck(False, f"{name} has no score on any question where {baseline} has one.")
-    found = standing(worst.interval, 0)
+    mean, (low, high), lacking = worst.mean, worst.interval, worst.count - test.paired
+    if test.standing == "worse":  # Lacking scores widen the interval, which must not excuse it.
+        mean, (low, high), lacking = test.difference, test.difference_interval, 0
+    found = standing((low, high), 0)
     undecided = "not shown to be " + ("better" if rule == "better" else "worse")
-    low, high = worst.interval
     finding = undecided if found == "can't tell" else found
-    reason = (
-        f"{name} is {finding} than {baseline} "
-        f"(difference {worst.mean:+.2f}, {low:+.2f} to {high:+.2f})"
-    )
-    if lacking := worst.count - system.test.paired:
-        reason += f", with {counted(lacking, 'question')} that lack a score counted against it"
+    reason = f"{name} is {finding} than {baseline} "
+    reason += f"(difference {mean:+.2f}, {low:+.2f} to {high:+.2f})"
+    if lacking:
+        reason += f", with {counted(lacking, 'unscored question')} counted against it"
     return GateCheck(found == "better" if rule == "better" else found != "worse", f"{reason}.")
 
 

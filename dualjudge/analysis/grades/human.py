@@ -9,7 +9,7 @@ from statistics import fmean
 
 import numpy as np
 
-from dualjudge.analysis.grades.means import corrected_mean, mean_of
+from dualjudge.analysis.grades.means import corrected_mean, mean_difference
 from dualjudge.analysis.intervals import Floats, Interval, Tally, Z
 from dualjudge.data.labels_file import LabelsFile
 from dualjudge.grading import Graded
@@ -99,7 +99,7 @@ class HumanTally:
         self.questions.append(hash(record.question_hash))
 
     def agreement(self, scale: Interval) -> HumanAgreement | None:
-        if not (offset := mean_of(self.offsets, lowest=-1)):
+        if not (offset := mean_difference(self.offsets)):
             return None
         judge, human = np.array(self.judge), np.array(self.human)
         corrected = None

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from dualjudge.analysis.intervals import TAIL, Clusters, Floats, Interval, Tally
+from dualjudge.grading.scoring import ROUNDING
 
 # A few labels can show no error where some exist, so the variance assumes one of this size more.
 _UNSEEN_ERROR = 0.5
@@ -35,6 +36,16 @@ def mean_of(tally: Tally, lowest: float = 0.0, highest: float = 1.0) -> Mean | N
     count = len(tally.values)
     mean = math.fsum(tally.values) / count
     return Mean(mean, (min(low, mean), max(high, mean)), count, len(clusters))
+
+
+def mean_difference(differences: Tally) -> Mean | None:
+    """The interval allows for one more difference as large as any seen, in either direction.
+
+    Where all differences have one size, it excludes zero about where the sign test does.
+    """
+    largest = max(map(abs, differences.values), default=0)
+    reach = largest if largest > ROUNDING else 1
+    return mean_of(differences, -reach, reach)
 
 
 def clipped_to_unit(value: float) -> float:

@@ -22,7 +22,7 @@ MAX_CRITERIA = 500
 NEARLY_ALL = 0.95
 SAME_SCORE = 0.05
 """Scores within a band of this width count as one score."""
-_WORST = 10
+_WORST = 5
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class CriterionFigures:
     graded: int
     not_applicable: int
     failed: int
-    """The responses that did not fully meet it or, if it is a fault, that have it."""
+    """The responses that did not meet it or, if it is a fault, that have it."""
     fail_rate: float | None
     fail_interval: Interval | None
     mean: float | None

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from dualjudge.analysis.grades.human import HumanScores
-from dualjudge.analysis.grades.means import Mean, mean_of
+from dualjudge.analysis.grades.means import Mean, mean_difference
 from dualjudge.analysis.grades.summary import GradeSummary, GradeTally
 from dualjudge.analysis.intervals import Interval, Standing, Tally, standing
 from dualjudge.grading import Graded
@@ -79,7 +79,7 @@ def compare_graded(
         if name != baseline:
             test = _paired_test(outcomes[name], outcomes[baseline])
             leads = _worst_leads(outcomes[name], set(unanswered[name]), outcomes[baseline])
-            worst = mean_of(Tally(leads), lowest=-1)
+            worst = mean_difference(Tally(leads))
         return GradedSystem(tallies[name].summary(), len(unanswered[name]), test, worst)
 
     return {name: figures(name) for name in unanswered}
@@ -93,7 +93,7 @@ def _paired_test(own: Mapping[str, _Outcome], base: Mapping[str, _Outcome]) -> P
             leads.add(outcome.question_hash, outcome.score - other)
             if outcome.score < other - ROUNDING:
                 drops.append(Regression(id_, outcome.score, other))
-    if not (lead := mean_of(leads, lowest=-1)):
+    if not (lead := mean_difference(leads)):
         return None
     higher = sum(value > ROUNDING for value in leads.values)
     return PairedTest(

@@ -1,13 +1,13 @@
 """The report of graded responses: the mean, the criteria that fail most, and the worst ones."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
 from itertools import islice
 
 from dualjudge.ahp import CR_LIMIT
 from dualjudge.analysis import Counts
 from dualjudge.analysis.grades import CriterionFigures, GradeSummary
 from dualjudge.analysis.grades.summary import MAX_CRITERIA
-from dualjudge.grading import Graded
+from dualjudge.grading import GradeItem
 from dualjudge.report import wording
 from dualjudge.report.blocks import (
     Facts,
@@ -30,19 +30,18 @@ from dualjudge.report.grades.human import (
     human_sentences,
 )
 from dualjudge.report.grades.listing import GradedListing
-from dualjudge.report.grades.wording import GLOSSARY, SCORE, TICKS, shown
+from dualjudge.report.grades.wording import FAILING, GLOSSARY, SCORE, TICKS, shown
 from dualjudge.report.sections import MAX_ROWS, failures_section, largest, left_out
 from dualjudge.text import clipped, counted
 
 _MOST_CRITERIA = 12
-_MOST_WORST = 5
 _LONGEST_NAME = 60
 
 
 def scores_report(summary: GradeSummary, counts: Counts, listing: GradedListing) -> Report:
     sections = [
         _criteria(summary),
-        _worst(summary, listing.records),
+        _worst(summary, listing),
         human_section(summary.human, summary.with_score),
         _categories(summary),
         _histogram(summary, listing.threshold),
@@ -100,6 +99,18 @@ def criterion_name(name: str, criterion: CriterionFigures) -> str:
     return clipped(name, _LONGEST_NAME) + (f" ({', '.join(kinds)})" if kinds else "")
 
 
+def links_to(ids: Collection[str], listing: GradedListing) -> dict[str, Link]:
+    """A link shows the user's own id. In place of an id that is a hash, it shows the text."""
+
+    def link(item: GradeItem) -> Link:
+        is_hash = item.id.startswith((item.text_hash, item.question_hash))
+        text = " ".join((item.prompt or item.response).split()) if is_hash else item.id
+        system = f" ({item.system})" if is_hash and item.system else ""
+        return Link(clipped(text, 40) + system, item=item.id)
+
+    return {item.id: link(item) for item in listing.items if item.id in ids} if ids else {}
+
+
 def _answer(summary: GradeSummary) -> Iterator[str]:
     if summary.mean is None:
         yield "No response has a score."
@@ -140,24 +151,15 @@ def _criteria(summary: GradeSummary) -> Section | None:
     if summary.grades_of_other_criteria:
         caption += f", which has the first {MAX_CRITERIA} criteria. records.jsonl has every grade."
     chart = RateChart(("criterion", "fail rate"), rows, caption=caption)
-    about = "The responses that do not fully meet each criterion, or that have a fault."
-    return Section("The criteria that fail most", [chart], about, wide=True) if rows else None
+    return Section("The criteria that fail most", [chart], FAILING, wide=True) if rows else None
 
 
-def _worst(summary: GradeSummary, records: Mapping[str, Graded]) -> Section | None:
-    rows = [
-        [
-            Link(clipped(id_, 40), item=id_),
-            shown(records[id_].score),
-            clipped(records[id_].reason, 300),
-        ]
-        for id_ in summary.worst
-    ]
-    header = ["worst responses", "score", "why"]
-    brief = [[*cells, clipped(why, 120)] for *cells, why in rows[:_MOST_WORST]]
+def _worst(summary: GradeSummary, listing: GradedListing) -> Section | None:
+    links, records = links_to(summary.worst, listing), listing.records
+    rows = [[links[i], shown(records[i].score), clipped(records[i].reason, 200)] for i in summary.worst]
+    table = Table(["worst responses", "score", "why"], rows, (0, 2))
     about = "Each with the judge's reason on the criterion that cost it most."
-    tables = [Table(header, brief, (0, 2))]
-    return Section("The worst responses", tables, about) if rows else None
+    return Section("The worst responses", [table], about) if rows else None
 
 
 def _categories(summary: GradeSummary) -> Section | None:

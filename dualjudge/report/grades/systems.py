@@ -25,10 +25,11 @@ from dualjudge.report.grades.scores import (
     coverage,
     criterion_name,
     failures_of,
+    links_to,
     scores_report,
     weights_section,
 )
-from dualjudge.report.grades.wording import DIFFERENCE, SCORE, TICKS, shown
+from dualjudge.report.grades.wording import DIFFERENCE, FAILING, SCORE, TICKS, shown
 from dualjudge.report.sections import MAX_ROWS, largest, left_out
 from dualjudge.report.wording import MISSING, percent
 from dualjudge.text import clipped, counted
@@ -66,7 +67,7 @@ def graded_systems_report(
     sections = [
         _leaderboard(systems, baseline),
         _criteria(summary, systems),
-        _regressions(systems, baseline, listing.records),
+        _regressions(systems, baseline, listing),
         _categories(summary, systems),
         human_section(summary.human, summary.with_score),
         answers,
@@ -97,7 +98,7 @@ def _sentences(systems: Systems, baseline: str) -> Iterator[str]:
             f"{' to '.join(format(end, DIFFERENCE) for end in test.difference_interval)})."
         )
         if needed := test.standing == "can't tell" and _questions_to_settle(test):
-            yield f"If that difference is real, about {needed:,} questions would show it."
+            yield f"If the difference for {name} is real, about {needed:,} questions would show it."
     if len(others) > _MOST_NAMED:
         yield f"The table has {counted(len(others) - _MOST_NAMED, 'more system')}."
     for name, system in systems.items():
@@ -174,8 +175,7 @@ def _criteria(summary: GradeSummary, systems: Systems) -> Section | None:
     ]
     more = left_out(len(summary.criteria) - len(rows))
     table = Table(["responses that fail", *systems], rows, caption=more)
-    about = "The responses that do not fully meet each criterion, or that have a fault."
-    return Section("The criteria that fail most", [table], about, wide=True) if rows else None
+    return Section("The criteria that fail most", [table], FAILING, wide=True) if rows else None
 
 
 def _categories(summary: GradeSummary, systems: Systems) -> Section | None:
@@ -190,19 +190,19 @@ def _categories(summary: GradeSummary, systems: Systems) -> Section | None:
     return Section("By category", [table], wide=True) if len(rows) > 1 else None
 
 
-def _regressions(systems: Systems, baseline: str, records: Mapping[str, Graded]) -> Section | None:
+def _regressions(systems: Systems, baseline: str, listing: GradedListing) -> Section | None:
     found = [(name, r) for name, s in systems.items() if s.test for r in s.test.regressions]
     found.sort(key=lambda named: named[1].score - named[1].baseline_score)
-    rows = []
-    for name, regression in found[:_MOST_REGRESSIONS]:
-        id_ = item_id(regression.question_id, name)
+    worst = {item_id(r.question_id, name): r for name, r in found[:_MOST_REGRESSIONS]}
+    links, records, rows = links_to(worst, listing), listing.records, []
+    for id_, regression in worst.items():
         record, before = records[id_], records[item_id(regression.question_id, baseline)]
         # The reason is that of a criterion which got worse, and not of one that both fail.
-        earlier = {grade.criterion: grade.value for grade in before.grades if grade.failed}
+        earlier = {grade.criterion: grade.value for grade in before.shortfalls}
         changed = tuple(g for g in record.grades if earlier.get(g.criterion) != g.value)
         reason = replace(record, grades=changed).reason or record.reason
         scores = f"{shown(regression.baseline_score)} to {shown(regression.score)}"
-        rows.append([Link(clipped(id_, 40), item=id_), scores, clipped(reason, 200)])
+        rows.append([links[id_], scores, clipped(reason, 200)])
     table = Table(["regressions", "score", "why"], rows, (0, 2))
     about = f"The answers that fell furthest below those of {baseline}."
     return Section("Regressions", [table], about) if rows else None

@@ -6,6 +6,10 @@ from dualjudge.report.wording import MISSING
 SCORE = ".2f"
 DIFFERENCE = "+.2f"
 TICKS = ("0", "0.25", "0.5", "0.75", "1")
+FAILING = (
+    "A response fails a criterion that it does not meet, or a fault that it has. With levels, it "
+    "fails in their worse half, or at all but the best if the criterion must pass."
+)
 
 GLOSSARY = {
     "mean score": "A response's score is the sum of weight × value over the sum of the positive "

@@ -22,7 +22,7 @@ function makeView(listing, changed) {
     el("div.weighed", {},
       el("div", { dir: "auto" }, el("b", {}, grade.name), el("small", {}, grade.description)),
       el("div", {},
-        el("div.tags", {}, tag(gradeInWords(grade), grade.value === null ? "tie" : grade.failed ? "bad" : "good"), grade.mustPass && tag("must pass", "tie")),
+        el("div.tags", {}, tag(gradeInWords(grade), gradeColour(grade)), grade.mustPass && tag("must pass", "tie")),
         gradeSlider(weights, grade, item.grades)),
       el("div", { dir: "auto" }, withInlineCode(grade.reason)));
 
@@ -66,6 +66,11 @@ function makeView(listing, changed) {
     controls: () => gradeWhatIf(listing, weights),
     review: scoreReview(material),
   };
+}
+
+function gradeColour({ value, weight, failed, hasLevels }) {
+  if (value === null) return "tie";
+  return failed ? "bad" : hasLevels && value !== (weight < 0 ? 0 : 1) ? "warn" : "good";
 }
 
 function gradeInWords({ score, value, weight, failed, hasLevels }) {
