@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
 from math import isclose
 from typing import Annotated, Any, Generic, Literal, TypeVar
@@ -179,6 +180,7 @@ def _on_scale(scale: Scale, score: float) -> float:
     return score
 
 
+@lru_cache(maxsize=1024)
 def _key(name: str) -> str:
     return name_key(plain(name))
 

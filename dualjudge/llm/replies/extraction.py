@@ -137,7 +137,7 @@ def read_parts(reply: Reply, judged: JudgedText, read: Callable[[Parts], tuple[T
         if parts.unclosed:
             raise Unreadable(_NEVER_ENDS) from None
         raise
-    markers = list(REASONING_END.finditer(text))
+    markers = list(REASONING_END.finditer(text)) if REASONING_MARKER.search(text) else []
     suspect = suspect or any(_is_quoted_marker(end, judged, _QUOTED_WORDS) for end in markers)
     if suspect and judged.has_marker and REASONING_MARKER.search(text):
         try:

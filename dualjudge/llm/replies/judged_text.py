@@ -58,8 +58,8 @@ class JudgedText:
     def has_verdict(self, answer: Mapping[str, object], written: str) -> bool:
         """Whether a JSON answer is here as it was `written`, or each of its scores and names is."""
         fields = [(key, value) for key, value in _leaves(answer) if _VERDICT_KEY.fullmatch(key)]
-        lowered = self.text.casefold()
-        if not fields or not all(key.partition("_")[0] in lowered for key in dict(fields)):
+        keys = {key.partition("_")[0] for key, _ in fields}
+        if not (keys and all(any(_has_word(text, key) for text in self._texts) for key in keys)):
             return False  # The usual case, which needs no index of phrases.
         return self.contains(written) or all(
             self.contains(f"{key} {value}") for key, value in fields
@@ -85,6 +85,11 @@ def reasons_in(answer: Mapping[str, object]) -> list[str]:
     """The free text of a JSON answer, leaving out any that has no words."""
     texts = (str(v) for key, v in _leaves(answer) if v and _REASON_KEY.fullmatch(key))
     return [text for text in texts if _TOKEN.search(text)]
+
+
+@lru_cache(maxsize=256)  # The two orders have the same texts, and mostly the same keys.
+def _has_word(text: str, word: str) -> bool:
+    return any(word in form.casefold() for form in _forms_of((text,)))
 
 
 @lru_cache(maxsize=64)  # Several steps judge the same texts.

@@ -5,12 +5,14 @@ Only syntax is corrected. A truncated object is never closed, and no value is fi
 
 import json
 import re
+from functools import lru_cache
 from typing import Any
 
 from dualjudge.llm.replies.typography import INVISIBLE, plain
 from dualjudge.text import well_formed
 
 _MAX_DEPTH = 20
+_LONGEST_OPENING = 12  # Characters before the object of an ordinary reply, as in a code fence.
 
 # Each class has the ASCII character, and its curly or full-width forms.
 _SPACE = rf"[\s{INVISIBLE}]*"
@@ -51,6 +53,7 @@ _LATEX = (
     r"|n(?:eq|eg|abla|otin|mid|u)|r(?:ight[a-z]*|angle|floor|ceil|ho|m))(?![a-z])"
 )
 _IN_STRING = re.compile(rf'(?P<escape>\\(?!{_LATEX})(?:["\\/bfnrt]|u[0-9a-fA-F]{{4}}))|\\\'|[\\"]')
+_LATEX_COMMAND = re.compile(rf"\\(?:{_LATEX})")
 _STRICT_ESCAPES = {"\\'": "'", "\\": "\\\\", '"': '\\"'}
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 
@@ -60,6 +63,8 @@ def parse_object(text: str, start: int) -> tuple[dict[str, Any] | None, int]:
 
     Keys come back in lower case. A key that was given two different values holds both, in a list.
     """
+    if start <= _LONGEST_OPENING and (strict := _strict_object(text, start)):
+        return strict
     pieces: list[str] = []
     position, depth, after_value, may_extend = start, 0, False, True
     while (token := _TOKEN.match(text, position)) and depth <= _MAX_DEPTH:
@@ -88,6 +93,24 @@ def parse_object(text: str, start: int) -> tuple[dict[str, Any] | None, int]:
     return None, position
 
 
+def _strict_object(text: str, start: int) -> tuple[dict[str, Any], int] | None:
+    """The fast path, for an object that is valid JSON and needs no correction."""
+    try:
+        found, end = _DECODER.raw_decode(text, start)
+    except (ValueError, RecursionError):
+        return None
+    if _LATEX_COMMAND.search(text, start, end) or not _is_shallow(found, _MAX_DEPTH):
+        return None
+    return found, end
+
+
+def _is_shallow(value: dict[str, Any] | list[Any], depth: int) -> bool:
+    parts = value.values() if isinstance(value, dict) else value
+    return depth > 0 and all(
+        _is_shallow(part, depth - 1) for part in parts if isinstance(part, dict | list)
+    )
+
+
 def _end_past_inner_quotes(text: str, start: int, first_quote_end: int) -> int | None:
     """The end of a string value with unescaped quotes: the first quote before a key or a brace.
 
@@ -114,7 +137,7 @@ def _strict_word(word: str, is_key: bool) -> str:
 
 def _load(strict: str) -> dict[str, Any] | None:
     try:
-        loaded: dict[str, Any] = json.loads(strict, strict=False, object_pairs_hook=_mapping)
+        loaded: dict[str, Any] = _DECODER.decode(strict)
     except ValueError:
         return None
     return loaded
@@ -123,8 +146,16 @@ def _load(strict: str) -> dict[str, Any] | None:
 def _mapping(items: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping: dict[str, Any] = {}
     for key, given in items:
-        name = re.sub(r"[\s-]+", "_", plain(key).strip().lower())
+        name = _key(key)
         value = well_formed(given) if isinstance(given, str) else given
         differs = name in mapping and mapping[name] != value
         mapping[name] = [mapping[name], value] if differs else value
     return mapping
+
+
+@lru_cache(maxsize=256)
+def _key(key: str) -> str:
+    return re.sub(r"[\s-]+", "_", plain(key).strip().lower())
+
+
+_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=_mapping)

@@ -15,6 +15,8 @@ REASONING_END = re.compile(
     re.IGNORECASE,
 )
 REASONING_MARKER = re.compile(
-    f"(?P<start>{REASONING_START.pattern})|{REASONING_END.pattern}", re.IGNORECASE
+    # The lookahead has each marker's first character, and makes a search several times faster.
+    rf"(?=[<\[\u25c1a])(?:(?P<start>{REASONING_START.pattern})|{REASONING_END.pattern})",
+    re.IGNORECASE,
 )
 END_OF_TURN = re.compile(r"<\|(?:return|end|im_end|eot_id)\|>|<turn\|>|<end_of_turn>")

@@ -9,6 +9,7 @@ _FULL_WIDTH = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)} | {
     0x3011: "]",
 }
 _PLAIN = _FULL_WIDTH | str.maketrans("\u201c\u201d\u201e\u2018\u2019\u3001", '"""\'\',', INVISIBLE)
+_NOT_PLAIN = re.compile("[{0}][{0}]*".format("".join(map(chr, _PLAIN))))
 # A full-width comma never marks decimals, and a full-width stop only between full-width digits.
 _SAME_LENGTH = _FULL_WIDTH | str.maketrans("\uff0c\uff0e", ";\uff0e")
 _DECIMAL_POINT = re.compile("(?<=[\uff10-\uff19])\uff0e(?=[\uff10-\uff19])")
@@ -20,7 +21,9 @@ _INVISIBLE_BY_ASCII = re.compile(
 
 def plain(text: str) -> str:
     """For comparing and searching: ASCII forms, nothing invisible, and no Markdown `\\_`."""
-    return (text if text.isascii() else text.translate(_PLAIN)).replace("\\_", "_")
+    if not text.isascii():  # Translating only the runs that need it is ten times as fast.
+        text = _NOT_PLAIN.sub(lambda run: run[0].translate(_PLAIN), text)
+    return text.replace("\\_", "_")
 
 
 def without_invisible(text: str) -> str:
