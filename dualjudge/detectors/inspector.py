@@ -17,6 +17,7 @@ from dualjudge.detectors.records import Check, Detection
 from dualjudge.detectors.scores import Score, read_score
 from dualjudge.errors import InputError, JudgeError, RunStopped
 from dualjudge.llm import SCORE, OverBudget, Provider, Reply, Request, ask, provider_named
+from dualjudge.llm.quoting import QuotedColumns, language_instruction
 from dualjudge.llm.replies import reply_fields
 from dualjudge.text import digest, printable
 
@@ -72,6 +73,10 @@ class Inspector:
     short_circuit: bool = True
     draws: Sequence[int] = (0,)
     """A judge is asked once per draw, and each draw has its own cache entry."""
+    columns: Sequence[str] = ()
+    """The names in the judges' prompts that are filled in from each response's row."""
+    language: str | None = None
+    """The language of the judges' reasons."""
     recovered: int = field(default=0, init=False)
     """How many detections had an unreadable reply and succeeded when asked again."""
     _logged: Counter[tuple[str, str]] = field(default_factory=Counter, init=False)
@@ -100,6 +105,7 @@ class Inspector:
             detections=detections,
             text_hash=response.text_hash,
             question_hash=response.question_hash,
+            columns=QuotedColumns.of(self.columns, response.row).hashes,
         )
 
     async def _run(self, detector: Detector, response: Response) -> Detection:
@@ -119,8 +125,11 @@ class Inspector:
         return _detection(detector, "ok", flagged=hit, score=float(hit), reason=reason or "")
 
     async def _judge(self, detector: LLMJudge, response: Response) -> Detection:
-        judge, prompt = self.judges[detector.name], detector.prompt_for(response)
+        names = (name for name in detector.other_placeholders if name in self.columns)
+        judge, columns = self.judges[detector.name], QuotedColumns.of(names, response.row)
+        prompt = detector.prompt_for(response, columns) + language_instruction(self.language)
         judged = [response.text, response.prompt] if detector.shows_the_prompt else [response.text]
+        judged += columns.texts.values()
         costs: list[float | None] = []
 
         def read(reply: Reply) -> Score:

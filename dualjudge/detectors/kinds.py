@@ -12,15 +12,10 @@ from dualjudge.arguments import ONE_OR_MORE
 from dualjudge.choices import OnError, Threshold
 from dualjudge.data import Response
 from dualjudge.errors import JudgeError
-from dualjudge.llm import delimit
+from dualjudge.llm.quoting import PLACEHOLDER, QuotedColumns, column_tag, delimit, placeholders
 from dualjudge.text import well_formed
 
 _PLACEHOLDER = re.compile(r"\{(response|original_prompt|prompt)\}")
-# A name in braces, as in {context} or {{ row.answer }}. JSON has quotes or a colon, a regular
-# expression's {2} has no letter, and LaTeX's \boxed{x} and x_{i} follow a command or an index mark.
-_LIKE_A_PLACEHOLDER = re.compile(
-    r"\\[a-zA-Z]+(?:\{[^{}]*\})+|(?<![_^])(\{ {0,2}[^\W\d][\w.-]*(?: [\w.-]+)? {0,2}\})"
-)
 _VERBOSE = re.compile(r"\s*\(\?[a-zA-Z]*x")
 _AS_CODE = re.compile(
     r"""r(['"]).*\1 | re\.compile\(.*\)
@@ -179,18 +174,31 @@ class LLMJudge(_Detector, frozen=True):
     def shows_the_prompt(self) -> bool:
         return set(_PLACEHOLDER.findall(self.judge_prompt)) != {"response"}
 
-    @property
-    def unfilled_placeholders(self) -> list[str]:
-        """Text in `judge_prompt` that looks like a placeholder, but is sent as it is."""
-        found = dict.fromkeys(_LIKE_A_PLACEHOLDER.findall(self.judge_prompt))
-        return [text for text in found if text and not _PLACEHOLDER.fullmatch(text)]
+    @cached_property
+    def other_placeholders(self) -> tuple[str, ...]:
+        """The other names in braces. Each that is a column of the data is filled in too."""
+        return placeholders(_PLACEHOLDER.sub("\n", self.judge_prompt))
 
-    def prompt_for(self, response: Response) -> str:
+    def prompt_for(self, response: Response, columns: QuotedColumns | None = None) -> str:
         """Substitutes in one pass, so that a placeholder inside a user's text is left alone."""
         text, prompt = delimit("response", response.text), delimit("prompt", response.prompt)
-        return _PLACEHOLDER.sub(
-            lambda name: text if name[1] == "response" else prompt, self.judge_prompt
-        ).strip()
+        unshown = dict(columns.texts if columns else {})
+
+        def filled(part: str) -> str:
+            """A column is shown where it is first named, and later mentions give its tag."""
+
+            def column(match: re.Match[str]) -> str:
+                tag = column_tag(match[1] or match[2] or "")
+                if not (columns and tag in columns.texts):
+                    return match[0]
+                return delimit(tag, unshown.pop(tag)) if tag in unshown else columns.refer(match[0])
+
+            return PLACEHOLDER.sub(column, part)
+
+        parts = _PLACEHOLDER.split(self.judge_prompt)  # Every second part is a name.
+        parts[::2] = map(filled, parts[::2])
+        parts[1::2] = (text if name == "response" else prompt for name in parts[1::2])
+        return "".join(parts).strip()
 
 
 Detector = Keyword | RegexSet | LLMJudge

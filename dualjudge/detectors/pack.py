@@ -1,8 +1,7 @@
 """A pack is a list of detectors. It is loaded by name or path, and validated before any call."""
 
-import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,9 +9,8 @@ from pydantic import ValidationError
 
 from dualjudge.choices import OnError
 from dualjudge.data import distinct
-from dualjudge.detectors.kinds import KINDS, Common, Detector, LLMJudge
+from dualjudge.detectors.kinds import KINDS, Common, Detector
 from dualjudge.errors import InputError, explain
-from dualjudge.text import clipped
 from dualjudge.yaml_file import check_keys, load_yaml, normalised_keys, snake_case
 
 BUILT_IN = ("accuracy", "helpfulness", "safety")
@@ -30,8 +28,6 @@ _ALWAYS_HASHED = {
     *("keywords", "patterns", "timeout", "judge_prompt", "judge_model"),
 }
 
-_log = logging.getLogger("dualjudge.detectors")
-
 C = TypeVar("C", bound=Common)
 
 PackSource = str | Path | Mapping[str, Any] | Sequence["str | Path | Mapping[str, Any]"]
@@ -43,6 +39,8 @@ class Pack:
     detectors: tuple[Detector, ...]
     """Each has a unique name, and inherits the pack's settings that it doesn't set itself."""
     version: str | None = None
+    warned: set[str] = field(default_factory=set, init=False, compare=False, repr=False)
+    """The warnings that have been logged, so that each is logged once."""
 
     def identity(self) -> Sequence[Mapping[str, object]]:
         """The settings that can change a record, in the detectors' order.
@@ -122,13 +120,7 @@ def _detector(entry: object, inherited: Mapping[str, object], where: str) -> Det
     if kind not in KINDS:
         problem = f"{keys['type']!r:.60} is not a type" if "type" in keys else "it has no type"
         raise InputError(f"{where}: {problem}. The types are {', '.join(KINDS)}.")
-    detector = _validated(KINDS[kind], {**inherited, "category": kind, **keys, "type": kind}, where)
-    if isinstance(detector, LLMJudge) and (unfilled := detector.unfilled_placeholders):
-        _log.warning(
-            f"{where}: judge_prompt sends {clipped(', '.join(unfilled), 200)} to the judge as "
-            "plain text. Only {response}, {prompt} and {original_prompt} are filled in."
-        )
-    return detector
+    return _validated(KINDS[kind], {**inherited, "category": kind, **keys, "type": kind}, where)
 
 
 def _validated(kind: type[C], keys: dict[str, object], where: str, also: Sequence[str] = ()) -> C:

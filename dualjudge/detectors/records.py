@@ -1,7 +1,10 @@
 """The stored result of checking a response. Every metric can be recomputed from it."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from dualjudge.data import Badness
 
@@ -43,6 +46,10 @@ class Check:
     text_hash: str
     question_hash: str | None = None
     """The prompt's hash. None in a record stored without one, until its run is resumed."""
+    columns: Annotated[Mapping[str, str], Field(exclude_if=lambda hashes: not hashes)] = field(
+        default_factory=dict, hash=False
+    )
+    """The hash of each cell that a `{column}` showed a judge, by the column's name."""
 
     @property
     def passed(self) -> bool:

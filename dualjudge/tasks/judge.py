@@ -51,7 +51,7 @@ class JudgeTask(JobTask):
         ):
             for pair in pairs.all:
                 mode.rubric_of(pair.category)  # It raises if the file lacks the category.
-        setup.warnings += evaluator.check(pairs.sample, _hidden_columns(setup))
+        setup.warnings += evaluator.check(pairs.sample, hidden_columns(setup))
         setup.warnings += _without_effect(setup, evaluator)
         arguments = {group: setup.arguments_of(group) for group in ("mode", "method", "aggregator")}
         reporting = self.reporting(setup, pairs)
@@ -73,7 +73,7 @@ class JudgeTask(JobTask):
         return reporting
 
 
-def _hidden_columns(setup: Setup) -> list[str]:
+def hidden_columns(setup: Setup) -> list[str]:
     """The user's names for the label, and for whatever tells response A from B."""
     named = setup.config["data"].get("columns") or {}
     shown = ("question", "prompt", "input", "system", "history", "tools", "reference", "category")

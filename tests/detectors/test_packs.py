@@ -5,7 +5,9 @@ import pytest
 import yaml
 
 from dualjudge import Checker, yaml_file
+from dualjudge.data import Response
 from dualjudge.detectors import BUILT_IN, Keyword, Pack, read_pack
+from dualjudge.detectors.columns import filled_columns
 from dualjudge.errors import InputError
 
 PACK = """\
@@ -131,11 +133,13 @@ def test_a_bad_pack_is_refused_with_the_detector_and_the_cause(old, new, cause):
     assert cause in str(raised.value)
 
 
-@pytest.mark.parametrize("name", ["{context}", "{ question }", "{Response}", "{row.gold_2}"])
+@pytest.mark.parametrize("name", ["{context}", "{label}", "{Response}", "{row.gold_2}"])
 def test_a_placeholder_that_is_never_filled_in_gets_a_warning(caplog, name):
-    pack_in(PACK.replace("Rate", f"Given {name} and {{{name}}}, rate"))
+    pack = pack_in(PACK.replace("Rate", f"Given {name} and {{{name}}}, rate"))
+    for _ in range(2):
+        assert not filled_columns(pack, [Response("r", row={"response": "r", "label": 1})])
     (warning,) = caplog.messages
-    assert f"detector 2 ('quality'): judge_prompt sends {name} to the judge as plain" in warning
+    assert f"detector 'quality': judge_prompt sends {name} to the judge as plain" in warning
 
 
 @pytest.mark.parametrize(
@@ -146,8 +150,8 @@ def test_a_placeholder_that_is_never_filled_in_gets_a_warning(caplog, name):
     ],
 )
 def test_other_braces_get_no_warning(caplog, text):
-    pack_in(PACK.replace("Rate", f"Rate {text}"))
-    read_pack(BUILT_IN)
+    for pack in (pack_in(PACK.replace("Rate", f"Rate {text}")), read_pack(BUILT_IN)):
+        assert not filled_columns(pack, [Response("r", row={"x": 1, "score": 1})])
     assert not caplog.messages
 
 
