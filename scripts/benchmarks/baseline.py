@@ -1,41 +1,25 @@
-"""The plain script to beat: `python baseline.py openai|litellm URL PAIRS CALLS CONCURRENCY`."""
+"""The plain script to beat, with OpenAI's SDK: `python baseline.py URL PROMPTS CONCURRENCY`."""
 
 import asyncio
-import os
+import json
 import sys
-from collections.abc import Awaitable, Callable
-from functools import partial
-from itertools import cycle, islice
 from pathlib import Path
 
-
-def client(library: str, url: str) -> Callable[..., Awaitable[object]]:
-    if library == "openai":
-        from openai import AsyncOpenAI
-
-        return partial(
-            AsyncOpenAI(base_url=url, api_key="none").chat.completions.create, model="fake"
-        )
-    os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_OFFLINE_MODE="True")
-    os.environ.update(LITELLM_MODE="PRODUCTION")
-    from litellm import acompletion
-
-    return partial(acompletion, model="openai/fake", api_base=url, api_key="none")
+from openai import AsyncOpenAI
 
 
-async def send(ask: Callable[..., Awaitable[object]], prompts: list[str], concurrency: int) -> None:
-    queue = iter(prompts)
+async def send(url: str, prompts: list[str], concurrency: int) -> None:
+    chat, queue = AsyncOpenAI(base_url=url, api_key="none").chat, iter(prompts)
 
     async def worker() -> None:
-        for prompt in queue:
-            await ask(messages=[{"role": "user", "content": prompt}])
+        for text in queue:
+            await chat.completions.create(
+                model="fake", messages=[{"role": "user", "content": text}]
+            )
 
     await asyncio.gather(*(worker() for _ in range(concurrency)))
 
 
 if __name__ == "__main__":
-    library, url, pairs, calls, concurrency = sys.argv[1:]
-    lines = Path(pairs).read_text("utf-8").strip().split("\n")
-    asyncio.run(
-        send(client(library, url), list(islice(cycle(lines), int(calls))), int(concurrency))
-    )
+    url, prompts, concurrency = sys.argv[1:]
+    asyncio.run(send(url, json.loads(Path(prompts).read_bytes()), int(concurrency)))

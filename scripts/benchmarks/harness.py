@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,12 +28,18 @@ class Took:
     """The peak resident size."""
 
 
-def timed(*arguments: object, status: int = 0) -> Took:
-    """A Python process, from its start to its end."""
+def timed(
+    *arguments: object,
+    status: int = 0,
+    program: str = sys.executable,
+    variables: Mapping[str, str] | None = None,
+) -> Took:
+    """A process, from its start to its end. `variables` are added to its environment."""
     began = time.perf_counter()
     process = subprocess.Popen(
-        [sys.executable, *map(str, arguments)],
+        [program, *map(str, arguments)],
         cwd=ROOT,
+        env={**os.environ, **(variables or {})},
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
     )
