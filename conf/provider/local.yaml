@@ -7,3 +7,4 @@ max_criteria: 3  # The most criteria in a rubric, from 3 to 7.
 concurrency: 16  # The most replies that are decoded in one batch.
 batch_tokens: 16384  # The most tokens that one batch holds in memory, prompts included.
 reuse_tokens: 8192  # The size of the cache of recent prompts' prefixes. 0 turns it off.
+max_tokens: null  # Where a plain answer (reference=solve) is cut off. Null keeps it to 80 words.
