@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import Executor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, Generic
 
 import numpy as np
@@ -17,6 +18,7 @@ from dualjudge.llm.embedded.prefixes import PrefixCache
 
 # The most prompt tokens in one pass. It bounds the pass's memory, and how long Ctrl-C waits for it.
 _PREFILL_CHUNK = 512
+_FIRST_BATCH = 2  # Replies. Each finished reply allows one more.
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,11 @@ class Context:
 
 
 class Engine:
-    """Serves prompts on one model. Without packed attention, it batches and reuses nothing."""
+    """Serves prompts on one model. Without packed attention, it batches and reuses nothing.
+
+    If all items took each step together, none would finish until nearly the end. So the batch
+    starts small and grows, and a prompt that follows a finished reply goes before older prompts.
+    """
 
     def __init__(
         self, model: Model, worker: Executor, batch_tokens: int, reuse_tokens: int
@@ -127,28 +133,51 @@ class Engine:
         self._prefixes = PrefixCache(reuse_tokens)
         self._max_tokens = batch_tokens if self._packed else 0
         self._tokens_in_use = 0
-        self._freed = asyncio.Event()
+        self._in_flight = self._finished = 0  # Replies.
+        self._arrivals = count()
+        self._waiting: list[tuple[int, int]] = []
+        """Each waiting prompt's place in the queue. The lowest goes next."""
         # Prompts are prefilled one at a time, so that each can reuse the prefix of the one before.
-        self._prefill_lock = asyncio.Lock()
+        self._prefilling = False
+        self._changed = asyncio.Event()
 
     @asynccontextmanager
     async def open(self, prompt: Sequence[int]) -> AsyncIterator[Context]:
         """Prefill `prompt` once the batch has room. A prompt too long for any batch runs alone."""
         self.model.check_fits(len(prompt), 0)
-        size, reserved = len(prompt) + SPARE_TOKENS, 0
+        size = len(prompt) + SPARE_TOKENS
+        await self._admit(size)
         try:
-            async with self._prefill_lock:
-                while self._tokens_in_use and self._tokens_in_use + size > self._max_tokens:
-                    self._freed.clear()
-                    await self._freed.wait()
-                reserved = size
-                self._tokens_in_use += reserved
+            try:
                 prefill = self._prefill_with_reuse if self._packed else self._prefill
                 context = await prefill(prompt)
+            finally:
+                self._prefilling = False
+                self._changed.set()
             yield context
         finally:
-            self._tokens_in_use -= reserved
-            self._freed.set()
+            self._tokens_in_use -= size
+            self._in_flight -= 1
+            self._finished += 1
+            self._changed.set()
+
+    async def _admit(self, size: int) -> None:
+        self._waiting.append(place := (-self._finished, next(self._arrivals)))
+        try:
+            while place != min(self._waiting) or not self._has_room(size):
+                self._changed.clear()
+                await self._changed.wait()
+        finally:
+            self._waiting.remove(place)
+            self._changed.set()
+        self._prefilling = True
+        self._tokens_in_use += size
+        self._in_flight += 1
+
+    def _has_room(self, size: int) -> bool:
+        fits = self._tokens_in_use + size <= self._max_tokens
+        allowed = self._in_flight < _FIRST_BATCH + self._finished
+        return not self._prefilling and (not self._in_flight or (fits and allowed))
 
     async def _prefill(self, prompt: Sequence[int]) -> Context:
         context = Context(self._batcher, self.model.network.empty_cache())

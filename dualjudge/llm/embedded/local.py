@@ -14,6 +14,7 @@ from pydantic.dataclasses import dataclass
 from dualjudge.arguments import CHECKED
 from dualjudge.background import WorkerThread
 from dualjudge.errors import InputError
+from dualjudge.llm.embedded.download import find_on_hub, start_download
 from dualjudge.llm.identity import IdentityFields
 from dualjudge.llm.provider import SCORE, Price, Provider, Reply, Request
 from dualjudge.text import digest
@@ -71,11 +72,11 @@ class Local(Provider):
     def check(self) -> None:
         if not all(map(find_spec, ("torch", "transformers", "llguidance"))):
             raise InputError(
-                "The embedded judge needs the extra `local`: in a checkout, run "
+                "The embedded judge needs the extra `local`: in a checkout, run `make install` or "
                 'pip install ".[local]". Or use a hosted judge, such as provider=openai.'
             )
         if not Path(self.model, "config.json").is_file():
-            _find_on_hub(self.model)
+            find_on_hub(self.model)
 
     def price(self) -> Price:
         return Price(0, 0)
@@ -98,28 +99,14 @@ class Local(Provider):
     def reader(self) -> "Engine":
         """This judge's inference engine. The first call loads the model, and blocks."""
         os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-        from dualjudge.llm.embedded.engine import Engine
-        from dualjudge.llm.embedded.model import load
-
         if self._engine is None or self._engine_process != os.getpid():
+            start_download(self.model)  # It goes on while torch is imported.
+            from dualjudge.llm.embedded.engine import Engine
+            from dualjudge.llm.embedded.model import load
+
             gc.collect()  # Reference cycles hold a sweep's earlier judges, and their caches.
             packed = self.concurrency > 1 or self.reuse_tokens > 0
             model = load(self.model, self.device, self.dtype, packed)
             self._engine = Engine(model, _worker, self.batch_tokens, self.reuse_tokens)
             self._engine_process = os.getpid()
         return self._engine
-
-
-def _find_on_hub(model: str) -> None:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    try:
-        if not isinstance(try_to_load_from_cache(model, "config.json"), str):
-            hf_hub_download(model, "config.json")
-    except Exception as error:  # The Hub's client raises its own errors, httpx's and built-in ones.
-        raise InputError(
-            f"provider.model: {model!r} is not a model's folder, and the Hugging Face Hub did not "
-            f"serve it ({type(error).__name__}). Check the name and the network, and set HF_TOKEN "
-            "if the model is gated."
-        ) from None

@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from dualjudge.llm.embedded.network import LogProbs, Network, to_log_probs
+from dualjudge.llm.embedded.prepacked import prepack_linear_layers
 
 SPARE_TOKENS = 256
 """Spare room in a cache's buffers. Growing them token by token would copy them each time."""
@@ -89,6 +90,7 @@ def pack(module: Any) -> PackedNetwork | None:
     except Exception:  # A model's own code may refuse in any way.
         trial = KeyValues()
     if trial.buffers:
+        prepack_linear_layers(module)
         return packed
     module.set_attn_implementation("sdpa")
     return None

@@ -109,6 +109,7 @@ def prefill(judge, *prompts):
 def test_replies_are_the_same_with_and_without_reuse_and_batching(watch, monkeypatch):
     # On the real model, a short prompt that takes two passes is much cheaper than a long one.
     monkeypatch.setattr("dualjudge.llm.embedded.engine._PREFILL_CHUNK", 64)
+    monkeypatch.setattr("dualjudge.llm.embedded.engine._FIRST_BATCH", 4)
     requests = [*REQUESTS[:3], Request("Is this polite? " + "Thank you kindly. " * 20, SCORE)]
     expected, judge = replies(local(**NEITHER), requests), local()
     passes = watch(judge)
@@ -149,6 +150,21 @@ def test_prompts_that_come_together_read_what_they_share_once(tiny, watch):
     passes = watch(judge)
     prefill(judge, [7] * 600, [7] * 590 + [8] * 5, [7] * 600, [9] * 3)
     assert passes == [[(0, 512)], [(512, 88)], [(590, 5)], [(599, 1)], [(0, 3)]]
+
+
+def test_the_first_item_finishes_before_the_last_has_taken_its_first_step(tiny):
+    engine, steps = local(tiny()).reader(), []
+
+    async def item(number):
+        for step in range(3):
+            async with engine.open([number, step, 7]) as context:
+                for _ in range(5):
+                    context.extend([7])
+                    await context.log_probs()
+            steps.append((number, step))
+
+    wait_for(together(*map(item, range(8))))
+    assert steps.index((0, 2)) < steps.index((7, 0))
 
 
 def test_the_oldest_prompt_is_forgotten_first(tiny, watch):
