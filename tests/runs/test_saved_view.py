@@ -36,6 +36,7 @@ def test_a_tag_stands_in_for_a_param_too_long_to_show():
 
 def test_a_run_with_no_labels_shows_its_win_rates():
     unlabelled = {"dual.win_rate.A": 0.5, "dual.win_rate.B": 0.5, "usage.cost": 0.1}
-    assert columns(row(metrics=unlabelled)) == ["metrics.dual.win_rate.A", "metrics.usage.cost"]
+    unlabelled["cost_of_1000"] = 2.5
+    assert columns(row(metrics=unlabelled)) == ["metrics.dual.win_rate.A", "metrics.cost_of_1000"]
     labelled = {**unlabelled, "accuracy": 1}
-    assert columns(row(metrics=labelled)) == ["metrics.accuracy", "metrics.usage.cost"]
+    assert columns(row(metrics=labelled)) == ["metrics.accuracy", "metrics.cost_of_1000"]

@@ -77,13 +77,13 @@ def test_it_serves_a_sweep_from_a_folder_that_has_moved_until_ctrl_c(run, port, 
     assert {entry["info"]["run_name"] for entry in runs} == {folder.name for folder in folders}
     (view,) = (tag["value"] for tag in experiment["tags"] if tag["key"] == saved_view.TAG)
     assert json.loads(json.loads(view)["state"])["selectedColumns"] == [
+        "metrics.`accuracy`",
         "params.`method.name`",
         "params.`mode.name`",
         "params.`scale.comparison`",
         "params.`scale.scoring`",
-        "metrics.`accuracy`",
-        "metrics.`accuracy_high`",
         "metrics.`accuracy_low`",
+        "metrics.`accuracy_high`",
         "metrics.`counts.scored`",
         "metrics.`counts.total`",
     ]

@@ -13,7 +13,11 @@ _KEY = "dualjudge"
 TAG = f"mlflow.sharedViewState.{_KEY}"
 _SIDEBAR = "workflowType=machine_learning"  # The other sidebar has no link to this table.
 _NAME = "attributes.`Run Name`"
-_ALWAYS_SHOWN = ("counts.scored", "counts.total", "usage.cost")
+# What a run paid, `usage.cost`, depends on what earlier runs had left in the shared cache.
+_COST = "cost_of_1000"
+_COUNTS = ("counts.scored", "counts.total")
+_NAME_WIDTH = 180  # Pixels. The columns of settings tell the runs apart.
+_MAX_FIGURES = 4  # Before the settings. Any others follow them.
 _LONGEST_VALUE = 120  # Characters. A longer value, such as a list of detectors, fits no cell.
 
 
@@ -32,13 +36,18 @@ def page(experiment_id: str) -> str:
 
 def comparing(rows: Sequence[Row]) -> str:
     """The saved view of these runs, as the value for `TAG`."""
-    widths = _settings(rows) | {
-        f"metrics.`{key}`": _width(key, "0.00000") for key in _main_metrics(rows)
-    }
+    figures, logged = _main_metrics(rows), {key for row in rows for key in row.metrics}
+    first = [key for key in figures if not key.endswith(("_low", "_high"))][:_MAX_FIGURES]
+    later = [key for key in figures if key not in first]
+
+    def metrics(*keys: str) -> dict[str, int]:
+        return {f"metrics.`{key}`": _width(key, "0.00000") for key in keys if key in logged}
+
+    widths = metrics(*first, _COST) | _settings(rows) | metrics(*later, *_COUNTS)
     state = {
         "selectedColumns": list(widths),
         "columnOrder": [_NAME, *widths],  # A width holds only for a column that is listed here.
-        "columnWidths": {_NAME: _width(*(row.name for row in rows)), **widths},
+        "columnWidths": {_NAME: _NAME_WIDTH, **widths},
         "runsHiddenMode": "SHOW_ALL",  # Else the charts leave out all but ten runs.
     }
     now = int(time.time() * 1000)
@@ -70,9 +79,9 @@ def _main_metrics(rows: Sequence[Row]) -> list[str]:
     """A task's main metrics have no dot in their names. An unlabelled run shows win rates."""
     chosen: set[str] = set()
     for row in rows:
-        undotted = {key for key in row.metrics if "." not in key}
+        undotted = {key for key in row.metrics if "." not in key and key != _COST}
         chosen |= undotted or {key for key in row.metrics if key.endswith(".win_rate.A")}
-    return [*sorted(chosen), *(k for k in _ALWAYS_SHOWN if any(k in r.metrics for r in rows))]
+    return sorted(chosen, key=lambda key: key.replace("_high", "_low_"))  # Low before high.
 
 
 def _width(*texts: str) -> int:
