@@ -119,10 +119,11 @@ def run_result_of(
 def fused_again(records: Iterable[Record], fusion: Dual) -> Iterator[Record]:
     """The records of a dual run, with the dual verdicts that `fusion` gives.
 
-    A failed pair, or a tie between identical responses, has nothing to fuse and is left as it is.
+    A failed pair, a tie between identical responses and a pair that a `must_pass` criterion decided
+    have nothing to fuse, and are left as they are.
     """
     for record in records:
-        if record.verdicts and record.rubric and record.orders:
+        if record.verdicts and record.rubric and record.orders and not record.decided_by:
             margin = fmean(
                 fusion.fused(order.margins["fuzzy"], order.margins["direct"], record.rubric.cr)
                 for order in record.orders
@@ -147,6 +148,31 @@ def ranked(results: Iterable[RunResult]) -> list[RankedRun]:
         unrelated = (other for other in others if best.right.keys().isdisjoint(other.right))
         remaining = sorted(unrelated, key=_sort_key)
     return ranking + [RankedRun(result) for result in remaining]
+
+
+def cheapest_near_best(ranking: Sequence[RankedRun]) -> int | None:
+    """The index of the cheapest run that can't be told from the most accurate, which may be itself.
+
+    Runs with no price are passed over, unless no run costs anything: then tokens decide. So is a
+    run that can't be told apart only because it is small, or because its verdicts are missing.
+    """
+    if not ranking or ranking[0].best != 0:
+        return None
+    usages = {
+        index: run.result.per_pair
+        for index, run in enumerate(ranking)
+        if run.result.per_pair and (index == 0 or _is_near(run, ranking[0].result))
+    }
+    if any(usage.cost for usage in usages.values()):
+        priced = {index: usage.cost for index, usage in usages.items() if usage.cost is not None}
+        return min(priced, key=priced.__getitem__)
+    return min(usages, key=lambda index: usages[index].tokens, default=None)
+
+
+def _is_near(run: RankedRun, best: RunResult) -> bool:
+    if run.best != 0 or run.difference is None or run.difference.failures_could_overturn:
+        return False
+    return run.standing != "worse" and 2 * run.difference.pairs >= len(best.right)
 
 
 def _sort_key(result: RunResult) -> tuple[float, bool, float]:

@@ -1,12 +1,13 @@
 """Reading back a run that has ended."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import yaml
+from pydantic import ValidationError, WrapValidator
 
 from dualjudge.data import LazyList
 from dualjudge.errors import InputError
@@ -15,6 +16,25 @@ from dualjudge.report import KeyFigure
 from dualjudge.runs.folder import COMMAND, CONFIG, REPORTED_IDS, RESULTS, RunFolder
 from dualjudge.runs.plan import Command
 from dualjudge.text import read_text
+
+
+def _or_none(value: object, validate: Callable[[object], object]) -> object:
+    try:
+        return validate(value)
+    except ValidationError:
+        return None
+
+
+_OR_NONE = WrapValidator(_or_none)
+
+
+@dataclass(frozen=True)
+class StoredSystem:
+    """A system's result against the baseline."""
+
+    win_rate: float | None = None
+    interval: tuple[float, float] | None = None
+    standing: str | None = None
 
 
 @dataclass(frozen=True)
@@ -26,6 +46,11 @@ class _Results:
     counts: Mapping[str, Any] = field(default_factory=dict)
     key_figures: Sequence[KeyFigure] = ()
     gate_failed: bool = False
+    # A user's own task may give these names to other things.
+    baseline: Annotated[str | None, _OR_NONE] = None
+    systems: Annotated[Mapping[str, StoredSystem] | None, _OR_NONE] = None
+    gate: Annotated[Mapping[str, Any] | None, _OR_NONE] = None
+    cost_of_1000: Annotated[float | None, _OR_NONE] = None
     # A detect run that was stored before there were key figures has these.
     flag_rate: Any = None
     interval: Any = None
@@ -44,6 +69,12 @@ class StoredRun:
     scored: int
     key_figures: Sequence[KeyFigure] = ()
     gate_failed: bool = False
+    gate_passed: bool | None = None
+    """None where the run had no gate."""
+    baseline: str | None = None
+    systems: Mapping[str, StoredSystem] = field(default_factory=dict)
+    cost_of_1000: float | None = None
+    """US dollars for 1,000 items, as if no reply had come from the cache."""
 
     @classmethod
     def at(cls, path: Path) -> "StoredRun":
@@ -57,11 +88,14 @@ class StoredRun:
         if results.task == "detect" and not figures:
             figures = [KeyFigure("Flag rate", results.flag_rate, results.interval)]
         about = (results.task, results.title, results.settings, tuple(results.arms))
-        return cls(path, *about, total, scored, figures, results.gate_failed)
+        gate = (results.gate_failed, (results.gate or {}).get("passed"))
+        systems = (results.baseline, results.systems or {})
+        return cls(path, *about, total, scored, figures, *gate, *systems, results.cost_of_1000)
 
     @property
     def complete(self) -> bool:
-        return self.scored == self.total
+        """A gate that has passed allows some failures."""
+        return self.scored == self.total or bool(self.gate_passed)
 
     @property
     def name(self) -> str:
@@ -70,6 +104,14 @@ class StoredRun:
     @property
     def command(self) -> Command | None:
         return RunFolder(self.path).read_json(COMMAND, Command)
+
+    @property
+    def has_labels_files(self) -> bool:
+        """The labels of those files are not in its records."""
+        try:
+            return bool(self.config.get("labels"))
+        except InputError:
+            return False
 
     @cached_property
     def config(self) -> dict[str, Any]:

@@ -1,14 +1,17 @@
 import csv
+import re
 from pathlib import Path
 
 import pytest
 
+from tests.runs.test_tracking import runs_of
+from tests.support.grading import grades
 from tests.support.noise import noisy
 from tests.support.runs import data_file, rows
 
 
-def table(result):
-    with (result.folder / "runs.csv").open(encoding="utf-8-sig", newline="") as file:
+def table(result, name="runs.csv"):
+    with (result.folder / name).open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 
 
@@ -47,6 +50,57 @@ def test_a_run_that_the_cache_answered_does_not_look_free(judge, command):
         r["aggregator.name"]: float(r["cost_per_pair"]) for r in table(command("task=collect"))
     }
     assert costs == pytest.approx({"dual": 0.6, "direct": 0.2})
+
+
+def test_it_names_the_cheapest_run_that_is_as_good_and_links_each_report(judge, command):
+    price = ("provider.input_price=1000", "provider.output_price=0")
+    dual = judge(*price, "tracking=mlflow")
+    direct = judge("aggregator=direct", *price, "tracking=mlflow")
+    judge("aggregator=direct", "orders=one", *price, "data.max_samples=4")  # Too small to say.
+    judge("aggregator=direct", "provider.model=unpriced")
+    result = command("task=collect")
+    found = table(result)
+    (chosen,) = (row for row in found if row["cheapest_near_best"] == "1")
+    assert chosen["folder"] == direct.folder.name
+    assert f"Run {chosen['run']} is the cheapest of the runs that can't be told" in result.out
+    page = (result.folder / "report.html").read_text("utf-8")
+    linked = {(result.folder / href).resolve() for href in re.findall(r'href="(\./[^"]+)', page)}
+    assert linked == {Path("outputs/default", r["folder"], "report.html").resolve() for r in found}
+    (unpriced,) = (row["run"] for row in found if row["provider.model"] == "unpriced")
+    assert "Accuracy against cost" in page
+    assert f"Left out, with no known price: run {unpriced}." in page
+    logged = {r.info.run_name: r.data.metrics["cost_of_1000"] for r in runs_of("default")}
+    assert logged == pytest.approx({dual.folder.name: 600, direct.folder.name: 200})
+
+
+def test_comparisons_rankings_and_grades_each_get_a_table(run, command, server):
+    for name, quality in (("old", 5), ("better", 9), ("worse", 2)):
+        answers = [{"question": f"Q{i}?", "response": f"quality={quality}"} for i in range(12)]
+        data_file(answers, f"{name}.jsonl")
+    systems = "compare.systems=[old.jsonl,better.jsonl,worse.jsonl]"
+    compared = run("task=compare", systems, "aggregator=direct", "compare.gate=not_worse")
+    run("task=rank", "data=file", f"data.path={compared.folder}/verdicts.csv")
+    server.script = grades
+    graded = run(
+        "task=grade", "data=file", "data.path=old.jsonl", "grade.rubric=instruction_following"
+    )
+    result = command("task=collect")
+    for task in ("compare", "rank"):
+        found = {row["system"]: row for row in table(result, f"runs-{task}.csv")}
+        assert {name: (row["win_rate"], row["standing"]) for name, row in found.items()} == {
+            "better": ("1.0", "better"),
+            "worse": ("0.0", "worse"),
+        }
+    assert {row["gate"] for row in table(result, "runs-compare.csv")} == {"failed"}
+    (row,) = table(result, "runs-grade.csv")
+    assert float(row["mean_score"]) == graded.results["mean"]
+    assert "Left out" not in result.out
+
+
+def test_a_chart_of_tokens_says_so(judge, command):
+    judge("-m", "aggregator=direct,fuzzy")
+    page = (command("task=collect").folder / "report.html").read_text("utf-8")
+    assert ("Accuracy against tokens" in page, "Accuracy against cost" in page) == (True, False)
 
 
 def test_runs_are_tested_on_the_pairs_that_they_share_and_report_on(judge, run, command):
@@ -98,7 +152,7 @@ def test_users_text_is_not_run_as_a_formula_or_markup(run, command):
     result = command("task=collect")
     assert {row["provider.model"] for row in table(result)} == {"'=1+1", "'@plain"}
     markdown = (result.folder / "runs.md").read_text("utf-8")
-    assert r"| \[c\](http\://d) | a\|b \<img src=x\> |" in markdown
+    assert r"| \[c\](http:&#8203;//d) | a\|b \<img src=x\> |" in markdown
     assert "<img" not in (result.folder / "report.html").read_text("utf-8")
 
 

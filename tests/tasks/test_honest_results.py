@@ -29,7 +29,7 @@ def test_repeats_of_ten_questions_count_as_ten(run):
     assert "A wins 70 and B wins 30: that can't be told from chance." in result.out
     assert "The 100 pairs share 10 questions" in result.out
     assert (result.results["questions"], result.results["counts"]["scored"]) == (10, 100)
-    assert re.search(r"100/100 +10 +70.0%", run("task=collect").out)
+    assert re.search(r"100 +10 +70.0%", run("task=collect").out)
 
 
 def test_failures_that_could_reverse_the_headline_are_named(run, server):
@@ -106,7 +106,7 @@ def test_a_record_without_its_verdicts_is_made_again(run, verdicts):
     path = run(*data).folder / "records.jsonl"
     first, second = json_lines(path)
     path.write_text(f"{json.dumps({**first, 'verdicts': verdicts})}\n{json.dumps(second)}\n")
-    assert "1/2" in run("task=collect").out
+    assert "1, 1 missing" in run("task=collect").out
     result = run(*data)
     assert (result.status, result.results["usage"]["calls"], result.records["p0"]) == (0, 0, first)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from dualjudge.analysis import Rate
 from dualjudge.analysis.run_comparison import PerPair
@@ -10,7 +10,6 @@ from dualjudge.report.blocks import Point, Scatter, Section
 from dualjudge.report.wording import dollars, percent
 
 _STEPS = 4  # Between the ticks of each axis.
-_GRID = 50  # Cells along each axis. Runs that fall in one cell share a point.
 
 
 @dataclass(frozen=True)
@@ -23,11 +22,17 @@ class CostPoint:
 
 
 def cost_section(runs: Sequence[CostPoint]) -> Section | None:
-    """Tokens stand in for cost where a price is unknown, or where every run is free."""
+    """Runs with no price are left out. With under two prices, or none above 0, it shows tokens."""
     if len(runs) < 2:
         return None
-    costs = [run.per_pair.cost for run in runs]
-    priced = None not in costs and any(costs)
+    with_price = [run for run in runs if run.per_pair.cost is not None]
+    priced = len(with_price) > 1 and any(run.per_pair.cost for run in with_price)
+    unpriced = ", ".join(run.label for run in runs if run.per_pair.cost is None)
+    about = "Higher and further left is better."
+    if unpriced:
+        about += f" {'Left out, with no' if priced else 'No'} known price: run {unpriced}."
+        about += " Run its command again with provider.input_price and provider.output_price."
+    runs = with_price if priced else runs
     spent = [1000 * (r.per_pair.cost or 0) if priced else r.per_pair.tokens for r in runs]
     step = _round_up(1.05 * max(spent) / _STEPS) if any(spent) else 1
     bottom, top = _axis_range([run.accuracy for run in runs])
@@ -35,25 +40,20 @@ def cost_section(runs: Sequence[CostPoint]) -> Section | None:
     def height(rate: float) -> float:
         return (rate - bottom) / (top - bottom)
 
-    points: dict[tuple[int, int], Point] = {}
-    for run, amount in zip(runs, spent, strict=True):
-        x, y = amount / (step * _STEPS), height(run.accuracy.rate)
+    def point(run: CostPoint, amount: float) -> Point:
         description = f"{run.label}: {percent(run.accuracy.rate)} with {run.settings}"
-        cell = (round(x * _GRID), round(y * _GRID))
-        if other := points.get(cell):
-            label, both = f"{other.label}, {run.label}", f"{other.description}\n{description}"
-            points[cell] = replace(other, label=label, description=both)
-        else:
-            low, high = map(height, run.accuracy.interval)
-            points[cell] = Point(run.label, description, x, y, (low, high), run.best)
+        low, high = map(height, run.accuracy.interval)
+        x, y = amount / (step * _STEPS), height(run.accuracy.rate)
+        return Point(run.label, description, x, y, (low, high), run.best)
+
     scatter = Scatter(
-        list(points.values()),
+        list(map(point, runs, spent)),
         "Cost of 1,000 pairs" if priced else "Tokens for a pair",
         [dollars(step * i) if priced else f"{step * i:,.0f}" for i in range(_STEPS + 1)],
         [f"{100 * (bottom + (top - bottom) * i / _STEPS):.3g}%" for i in range(_STEPS + 1)],
         detail=True,
     )
-    return Section("Accuracy against cost", [scatter], "Higher and further left is better.")
+    return Section(f"Accuracy against {'cost' if priced else 'tokens'}", [scatter], about)
 
 
 def _axis_range(rates: list[Rate]) -> tuple[float, float]:

@@ -2,15 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from dualjudge.analysis import Rate
-from dualjudge.analysis.run_comparison import RankedRun, RunResult
+from dualjudge.analysis.run_comparison import RankedRun, RunResult, cheapest_near_best
 from dualjudge.report import wording
 from dualjudge.report.blocks import Facts, RateChart, RateRow, Section, Table, present
 from dualjudge.report.collect.cost_chart import CostPoint, cost_section
-from dualjudge.report.collect.settings import differing_settings, setting_cell, setting_title
+from dualjudge.report.collect.settings import (
+    differing_settings,
+    run_link,
+    scored_cell,
+    setting_cell,
+    setting_title,
+)
 from dualjudge.report.listing import Row
 from dualjudge.report.sections import MAX_ROWS
 from dualjudge.report.wording import MISSING, percent, span
@@ -20,6 +26,12 @@ from dualjudge.text import clipped, counted
 @dataclass(frozen=True)
 class RunComparison:
     ranking: Sequence[RankedRun]
+    pages: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def choice(self) -> int | None:
+        """The index of the run to use."""
+        return cheapest_near_best(self.ranking)
 
     @cached_property
     def results(self) -> list[RunResult]:
@@ -40,6 +52,10 @@ class RunComparison:
         for result in self.results:
             sizes.update({name: rate.total for name, rate in result.categories.items() if rate})
         return sorted(dict(sizes.most_common(MAX_ROWS))) if len(sizes) > 1 else []
+
+    @property
+    def csv_name(self) -> str:
+        return "runs.csv"
 
     def findings(self) -> list[str]:
         best = self.results[0]
@@ -63,6 +79,7 @@ class RunComparison:
                 f"Run 1 {rank} {len(rivals) + 1} runs, {lead}.",
                 f"Its {found}, with {self.described(best)}.",
             ]
+            findings[:0] = self._advice()
             if max(rates) > best.accuracy.rate:
                 findings.append("A run with under half as many pairs can't lead.")
         if apart := sum(ranked.best not in (0, None) for ranked in self.ranking):
@@ -73,11 +90,52 @@ class RunComparison:
             )
         return findings
 
+    def _advice(self) -> list[str]:
+        """Names the cheapest run that can't be told from the best, where there is a choice."""
+        if self.choice is None or not any(r.standing == "can't tell" for r in self.ranking):
+            return []
+        chosen, number = self.ranking[self.choice], self.number(self.choice)
+        used, most = chosen.result.per_pair, self.results[0].per_pair
+        if not (used and most):
+            return []
+        in_money = used.cost is not None and any(
+            r.per_pair and r.per_pair.cost for r in self.results
+        )
+        kind = "is the cheapest" if in_money else "takes the fewest tokens"
+        advice = [
+            f"Run {number} {kind} of the runs that can't be told from the most accurate: "
+            f"{self.described(chosen.result)}."
+        ]
+        if chosen.difference:
+            spends = [
+                wording.cost(u.cost and 1000 * u.cost) if in_money else f"{u.tokens:,.0f}"
+                for u in (used, most)
+            ]
+            advice.append(
+                f"It takes {spends[0]} {'for 1,000 pairs' if in_money else 'tokens a pair'}, and "
+                f"run 1 takes {spends[1]}. Its accuracy differs by "
+                f"{wording.points(chosen.difference.difference)} points "
+                f"({wording.points_span(chosen.difference.interval)})."
+            )
+        if in_money and any(r.per_pair and r.per_pair.cost is None for r in self.results):
+            advice.append("Runs with no known price were not counted as cheaper.")
+        return advice
+
     def sections(self) -> list[Section]:
-        facts = (Facts("Notes", list(self.notes())), Facts("Run 1", [self.results[0].run]))
-        folders = [(self.number(index), result.run) for index, result in enumerate(self.results)]
+        main = self.choice or 0
+        folders = [(self.number(i), self._link(i, r.run)) for i, r in enumerate(self.results)]
+        facts = (
+            Facts("Notes", list(self.notes())),
+            Facts(f"Run {self.number(main)}", [folders[main][1]]),
+        )
         points = [
-            CostPoint(self.number(i), self.described(r), r.accuracy, r.per_pair, self._is_best(i))
+            CostPoint(
+                self._link(i, self.number(i)),
+                self.described(r),
+                r.accuracy,
+                r.per_pair,
+                self._is_best(i),
+            )
             for i, r in enumerate(self.results)
             if r.accuracy and r.per_pair
         ]
@@ -89,7 +147,7 @@ class RunComparison:
                 Section(
                     "Folders",
                     [Table([], folders, (0, 1), detail=True)],
-                    "Each has its own report.html.",
+                    "Each opens that run's report.",
                     appendix=True,
                 ),
             ]
@@ -134,7 +192,11 @@ class RunComparison:
         return result.categories if bool(result.accuracy) == self.labelled else {}
 
     def _is_best(self, index: int) -> bool:
-        return self.ranking[index].best == index
+        """The run to use, and the most accurate of each group that judged other pairs."""
+        return index == self.choice or 0 < index == self.ranking[index].best
+
+    def _link(self, index: int, text: str) -> str:
+        return run_link(text, self.pages, self.results[index].run)
 
     def _main_rate(self, result: RunResult) -> Rate | None:
         return result.accuracy if self.labelled else result.a_wins
@@ -143,9 +205,9 @@ class RunComparison:
         """Each column's title, and this run's cell in it."""
         result = self.results[index]
         main, used = self._main_rate(result), result.per_pair
-        yield "run", self.number(index)
+        yield "run", self._link(index, self.number(index))
         yield from ((setting_title(k), setting_cell(result.settings, k)) for k in self.settings)
-        yield "scored", f"{result.scored:,}/{result.total:,}"
+        yield "scored", scored_cell(result.scored, result.total)
         if any(other.questions < other.scored for other in self.results):
             yield "questions", f"{result.questions:,}"
         yield "accuracy" if self.labelled else "A wins", percent(main.rate if main else None)
@@ -163,7 +225,7 @@ class RunComparison:
         def label(index: int) -> str:
             settings = self.results[index].settings
             values = " · ".join(settings[key] for key in self.settings if key in settings)
-            return clipped(f"{self.number(index)}. {values}", 80)
+            return self._link(index, clipped(f"{self.number(index)}. {values}", 80))
 
         rows = [
             RateRow(label(index), rate.rate, rate.interval, self._is_best(index))
@@ -204,6 +266,7 @@ class RunComparison:
             "cost_per_pair": used and used.cost,
             "fused_afresh": int(result.recomputed),
             "questions": result.questions,
+            "cheapest_near_best": int(number - 1 == self.choice),
             "folder": result.run,
         }
 
@@ -212,7 +275,7 @@ def _against_the_best(ranked: RankedRun) -> str:
     if ranked.best is None:
         return MISSING
     if ranked.difference is None or ranked.p_value is None:
-        return "best" if ranked.best == 0 else "best on its pairs"
+        return "most accurate" if ranked.best == 0 else "most accurate on its pairs"
     points, shared = wording.points(ranked.difference.difference), ranked.difference.pairs
     if ranked.result.accuracy and shared < 0.9 * ranked.result.accuracy.total:
         points += f" on {shared:,}"

@@ -1,7 +1,8 @@
-"""Which settings tell runs apart."""
+"""What the tables of runs share: the settings that tell runs apart, and some cells."""
 
 from collections.abc import Mapping, Sequence
 
+from dualjudge.report.blocks import Link
 from dualjudge.report.wording import MISSING
 from dualjudge.text import clipped
 
@@ -26,3 +27,13 @@ def setting_title(key: str) -> str:
 
 def setting_cell(settings: Mapping[str, str], key: str) -> str:
     return clipped(settings.get(key, MISSING), 60)
+
+
+def scored_cell(scored: int, total: int) -> str:
+    """Not "26/26", which beside an accuracy reads as 26 right."""
+    return f"{scored:,}" if scored == total else f"{scored:,}, {total - scored:,} missing"
+
+
+def run_link(text: str, pages: Mapping[str, str], run: str) -> str:
+    """`pages` has the path of each run's report, by the name of the run's folder."""
+    return Link(text, path=pages[run]) if run in pages else text
