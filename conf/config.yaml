@@ -11,12 +11,12 @@ defaults:
   - experiment: null
 
 project: default  # A folder in output_dir, and an MLflow experiment.
-output_dir: outputs
-seed: 0
-orders: both  # Or one (A first only), or adaptive (the second order only for close pairs).
+output_dir: outputs  # Where runs, the reply cache and the MLflow store go.
+seed: 0  # Draws samples, orders and folds, so that a run can be repeated.
+orders: both  # Which orders to show a pair in: both, one (A first), or adaptive (both if close).
 adaptive_margin: 0.25  # A pair is close where its first margin is nearer zero than this.
 reference: none  # An answer for the judge to compare by: solve (its own), or column (yours).
-cache: true  # Or false, or files: one for each reply, which is safe on a network file system.
+cache: true  # Keep every reply: true, false, or files (one each, for network file systems).
 max_cost: null  # US dollars for the whole run, its earlier commands included.
 estimate: false  # True makes no call, and prints what the command would cost. For any task.
 prompts: null  # A folder of templates, which replace the built-in ones by file name.
@@ -40,8 +40,8 @@ grade:  # For task=grade.
 
 detect:  # For task=detect.
   pack: null  # A file; accuracy, helpfulness or safety; or a [list]. Null is those three.
-  threshold: null  # These two replace every detector's own values.
-  on_error: null  # pass or flag.
+  threshold: null  # From 0 to 1. It replaces every detector's own threshold.
+  on_error: null  # pass or flag, where a judge fails. It replaces every detector's own value.
   short_circuit: true  # Ask no judge about a response that a keyword or pattern has flagged.
   repeats: 1  # How many times to ask each judge.
   max_flag_rate: null  # From 0 to 1. Above it, the exit status is 3.
@@ -56,9 +56,9 @@ calibrate:  # For task=calibrate.
   label_next: 20  # How many pairs to suggest for labelling.
 
 collect:  # For task=collect.
-  arm: null  # Which verdict to compare: crisp, fuzzy, direct or dual. Null is each run's main one.
-  max_weight: null  # A value or a [list] of each, to recompute dual runs from their stored records.
-  half_life: null
+  arm: null  # Which verdict to compare, such as fuzzy or cascade. Null is each run's main one.
+  max_weight: null  # A value or a [list], to recompute dual runs with, from their stored records.
+  half_life: null  # The same for aggregator.half_life.
 
 hydra:
   # A single run has Hydra write nothing. A sweep leaves its multirun.yaml in output_dir.
@@ -68,6 +68,13 @@ hydra:
   sweep:
     dir: ${user_path:${output_dir}}/.sweeps/${now:%Y-%m-%d_%H-%M-%S}
     subdir: .
+  callbacks:
+    sweep_folder:
+      _target_: dualjudge.cli.sweep.SweepFolder
+  hydra_logging:  # A sweep prints its own line for each job.
+    loggers:
+      hydra._internal.core_plugins.basic_launcher: {level: WARNING}
+      hydra_plugins.hydra_joblib_launcher: {level: WARNING}
   job_logging:
     formatters:
       simple:

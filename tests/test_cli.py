@@ -1,13 +1,17 @@
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
+from dualjudge.cli import CONF
 from dualjudge.redaction import without_secrets
+from dualjudge.text import flattened
 from tests.support.runs import ROOT, data_file, rows, server_settings
 
 
@@ -120,7 +124,7 @@ def test_help_lists_the_options_and_loads_nothing_heavy():
         text=True,
     )
     assert done.returncode == 0
-    assert "aggregator: crisp, direct, dual, fuzzy" in done.stdout
+    assert "mode: category, per_sample" in done.stdout
     assert "hydra" in done.stderr
     assert not any(name in done.stderr for name in ("numpy", "pydantic", "litellm", "mlflow"))
 
@@ -175,3 +179,38 @@ def test_a_list_of_files_is_read_as_one(run):
     data_file([{**rows(1)[0], "question": "Another?"}], "clash.jsonl")
     clash = run("data=file", "data.path=[first.jsonl,clash.jsonl]")
     assert (clash.status, "clash.jsonl" in clash.err) == (1, True)
+
+
+def test_help_has_a_line_on_each_task_and_key(command):
+    lines = command("--help").out
+    for task in CONF.glob("task/*.yaml"):
+        assert re.search(rf"^  task={task.stem} +\w", lines, re.M)
+    for choices in ("provider=openai data=file aggregator=cascade", "mode=category task=ui"):
+        for key, _ in flattened(yaml.safe_load(command(*choices.split(), "--cfg=job").out)):
+            assert key.endswith("_target_") or f"\n  {key}: " in lines
+    assert not re.findall(r"^.* # (?:With [^:\n]*: )?$", lines, re.M)
+    assert "provider.model: gemma4" in command("provider=ollama", "-h").out
+
+
+def test_the_version_is_dualjudges(command):
+    version = re.search(r'^version = "(.+)"', (ROOT / "pyproject.toml").read_text(), re.M)[1]
+    assert command("--version").out == f"DualJudge {version}\n"
+
+
+def test_a_sweep_prints_a_line_for_each_job_and_then_compares_them(run):
+    data = data_file(rows(4))
+    run(*data, "seed=9")  # A run of the project that is not one of the sweep's.
+    result = run("-m", *data, "scale=1-5,1-10", "aggregator=direct,fuzzy")
+    jobs, _, table = result.out.partition("\n\n")
+    assert [line.split(" · ")[0] for line in jobs.splitlines()][::3] == [
+        "Job 0  scale=1-5 aggregator=direct",
+        "Job 3  scale=1-10 aggregator=fuzzy",
+    ]
+    assert (result.status, len(result.folders), "of 4 runs" in table) == (0, 4, True)
+    page = Path(re.search(r"^Report +(.+)", table, re.M)[1])
+    assert "Calls" in page.with_name("job-3.log").read_text()
+
+
+def test_a_sweep_of_estimates_shows_each_estimate(run):
+    result = run("-m", "estimate=true", "aggregator=direct,dual")
+    assert (result.out.count("Job "), result.out.count("tokens in")) == (2, 2)

@@ -57,7 +57,7 @@ def test_shards_are_swept_and_collected_with_a_module_beside_the_file(run, comma
     sys.path.pop()
     monkeypatch.delitem(sys.modules, "beside_it")
     collected = command("task=collect", "output_dir=repo/outputs", "project=bot", "tracking=none")
-    assert (collected.status, "4/4" in collected.out) == (0, True)
+    assert (collected.status, len(collected.folders)) == (0, 2)
     again = command(file, "task=collect")
     assert (again.status, again.err) == (0, "")
 

@@ -1,5 +1,7 @@
 """The words of the command line, made ready for Hydra."""
 
+import hashlib
+import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -8,6 +10,12 @@ from pathlib import Path
 
 _SECRET = re.compile(r"^[^=]*(?i:api_?key)=|api_key_env=(?![A-Z0-9_,]*$)|://[^/\s]*:(?!\d+/)\S*@")
 _FLAGS_WITH_A_VALUE = ("--config-dir", "-cd", "--config-path", "-cp", "--config-name", "-cn")
+_SET_BY_THE_SHELL = ("_", "OLDPWD", "SHLVL")
+
+
+def _environment_hash() -> str:
+    variables = sorted(item for item in os.environ.items() if item[0] not in _SET_BY_THE_SHELL)
+    return hashlib.sha256(ascii(variables).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -17,6 +25,9 @@ class Arguments:
     """With their values, and any word that is neither a flag nor a setting."""
     places: Mapping[str, str] = field(default_factory=dict)
     """Where each key of the settings file is, as in "eval.yaml, line 3"."""
+    program: str = field(default_factory=lambda: sys.argv[0])
+    environment: str = field(default_factory=_environment_hash)
+    """A hash of the variables, taken before any library has added its own."""
     file: Path | None = None
     keys_from_file: Sequence[str] = ()
 
@@ -40,9 +51,10 @@ class Arguments:
     def has(self, *flags: str) -> bool:
         return any(flag in self.flags for flag in flags)
 
+    @property
     def command_words(self) -> list[str]:
         """What comes before the settings, in the command that would run one job again."""
-        script = Path(sys.argv[0])
+        script = Path(self.program)
         program = ["python", str(script)] if script.suffix == ".py" else ["dualjudge"]
         flags = [flag for flag in self.flags if flag not in ("-m", "--multirun")]
         return [*program, *flags, *([str(self.file)] if self.file else [])]
@@ -70,4 +82,4 @@ def _with_file(path: Path, overrides: Sequence[str], flags: Sequence[str]) -> Ar
         print(f"Warning: {warning}", file=sys.stderr)
     own = expansion.overrides[: len(expansion.overrides) - len(overrides)]
     keys = [override.partition("=")[0] for override in own]
-    return Arguments(expansion.overrides, flags, expansion.places, path, keys)
+    return Arguments(expansion.overrides, flags, expansion.places, file=path, keys_from_file=keys)

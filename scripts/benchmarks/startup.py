@@ -24,12 +24,17 @@ def measure() -> Iterator[Line]:
     for what, argument, status in COMMANDS:
         yield compared(what, best("run.py", argument, status=status), hydra, "s", "importing Hydra")
     with TemporaryDirectory() as folder, serving(0) as server:
-        command = server.settings(judgebench(Path(folder)), Path(folder, "outputs"))
+        pairs = judgebench(Path(folder))
+        command = server.settings(pairs, Path(folder, "outputs"))
         timed(*command)
         calls = len(server.calls())
+        again = [timed(*command).seconds for _ in range(7)]
+        what = "a finished run of 620 pairs, again"
+        yield compared(f"{what}: the first time", again[0], hydra, "s", "importing Hydra")
+        yield compared(f"{what}: the best of 7", min(again), hydra, "s", "importing Hydra")
+        pairs.touch()
         for what, more in (
-            ("a finished run of 620 pairs, again", []),
-            ("the same with `tracking=none`", ["tracking=none"]),
+            ("the same after its data file was saved again", []),
             ("the same pairs with `aggregator=fuzzy`, from the cache", ["aggregator=fuzzy"]),
         ):
             took = timed(*command, *more)

@@ -1,0 +1,106 @@
+"""A sweep's output: a line for each job, and then a table that compares their runs.
+
+Jobs may run on other machines, so each leaves its result in the sweep's folder.
+"""
+
+import io
+import json
+import os
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+from uuid import uuid4
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig, OmegaConf
+
+from dualjudge.cli.job import BAD_INPUT, INCOMPLETE, OVER_LIMIT, JobResult
+
+_ENDINGS = {BAD_INPUT: "Not run.", INCOMPLETE: "Unfinished.", OVER_LIMIT: "Gate failed."}
+
+
+class SweepFolder(Callback):
+    """Learns the sweep's folder from Hydra, in the process that started the sweep."""
+
+    def on_multirun_start(self, config: DictConfig, **others: Any) -> None:
+        Sweep.current.folder = Path(config.hydra.sweep.dir).resolve()
+
+
+@dataclass(frozen=True)
+class _Entry:
+    number: int
+    status: int
+    folder: str | None
+    text: str
+    shown: bool
+
+
+@dataclass
+class Sweep:
+    current: ClassVar["Sweep"]
+
+    typed: Sequence[str]
+    """The command's overrides."""
+    folder: Path | None = None
+    """None if the command is not a sweep."""
+    id: str = field(default_factory=lambda: uuid4().hex)
+    process: int = field(default_factory=os.getpid)
+    _problems_shown: set[str] = field(default_factory=set)
+
+    def run_job(self, run: Callable[[], JobResult]) -> JobResult:
+        """The job's own summary goes to a log in the sweep's folder."""
+        from dualjudge.report.progress import brief_bars
+
+        hydra = HydraConfig.get()
+        folder, number = self.folder or Path(hydra.sweep.dir), hydra.job.num
+        with redirect_stdout(io.StringIO()) as output, brief_bars():
+            result = run()
+        log = folder / f"job-{number}.log"
+        text = self._text(number, result, output.getvalue(), log)
+        # Submitit sends a job's output to a file. Joblib's workers print to this terminal.
+        shown = self.process in (os.getpid(), os.getppid())
+        if shown:
+            print(text, flush=True)
+        entry = _Entry(number, result.status, result.folder, text, shown)
+        with suppress(OSError):
+            log.write_text(output.getvalue(), "utf-8")
+            (folder / f".{self.id}.{number}.json").write_text(json.dumps(asdict(entry)), "utf-8")
+        return result
+
+    def finish(self) -> int:
+        """Print the lines of jobs that ran elsewhere, and the table. Returns the highest status."""
+        if not (folder := self.folder):
+            return 0
+        from dualjudge.tasks.collect import show_sweep
+
+        stored = (json.loads(path.read_bytes()) for path in folder.glob(f".{self.id}.*.json"))
+        entries = sorted((_Entry(**fields) for fields in stored), key=lambda entry: entry.number)
+        for entry in entries:
+            if not entry.shown:
+                print(entry.text)
+        show_sweep(list(dict.fromkeys(Path(e.folder) for e in entries if e.folder)), folder)
+        return max((entry.status for entry in entries), default=0)
+
+    def _swept(self) -> list[str]:
+        """This job's overrides, less those that every job has."""
+        typed = OverridesParser.create().parse_overrides(list(self.typed))
+        fixed = {o.get_key_element() for o in typed if not o.is_sweep_override()}
+        own = OmegaConf.to_container(HydraConfig.get().overrides.task, resolve=False)
+        return [o for o in map(str, own or ()) if o.partition("=")[0] not in fixed]
+
+    def _text(self, number: int, result: JobResult, output: str, log: Path) -> str:
+        lead = f"Job {number}  {' '.join(self._swept())}".strip()
+        answer = " ".join(filter(None, (_ENDINGS.get(result.status), result.answer)))
+        if not result.folder:  # An estimate leaves no run, so its output is its result.
+            return f"{lead} {answer}\n{output}".strip()
+        problems = [p for p in result.problems if p not in self._problems_shown]
+        self._problems_shown.update(problems)
+        if result.status == INCOMPLETE:
+            problems.append(f"The details are in {log}")
+        lines = [f"{lead} · {answer} · {result.folder}"]
+        lines += (f"       {line}" for problem in problems for line in problem.splitlines())
+        return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
