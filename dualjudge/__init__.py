@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from dualjudge import compat
 
 if TYPE_CHECKING:
-    from dualjudge.api import Checker, Grader, Judge, rank
+    from dualjudge.api import Checker, Grader, Judge
+    from dualjudge.api.rank import rank
     from dualjudge.data import Pair, Response
     from dualjudge.errors import DualJudgeError
 
