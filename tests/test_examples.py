@@ -1,0 +1,58 @@
+"""The folders in examples/, and the tutorial that goes through one of them."""
+
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support.runs import ROOT, json_lines
+
+TUTORIAL = (ROOT / "docs" / "tutorial.md").read_text("utf-8")
+SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def copied(example):
+    shutil.copytree(ROOT / "examples" / example, ".", dirs_exist_ok=True, ignore=lambda *_: ["outputs"])
+
+
+def test_the_tutorial_ends_in_a_failing_job(command, server, monkeypatch):
+    copied("tutorial")
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    rubric, settings, workflow = re.findall(r"^```yaml\n(.*?)^```", TUTORIAL, re.S | re.M)
+    assert [rubric, settings] == [Path(name).read_text() for name in ("rubric.yaml", "eval.yaml")]
+    steps = yaml.safe_load(workflow)["jobs"]["compare"]["steps"]
+    (job,) = (step["run"] for step in steps if step.get("run", "").startswith("dualjudge"))
+
+    typed = re.findall(r"^dualjudge (.*)", TUTORIAL, re.M)
+    assert [command(*shlex.split(line), "tracking=none").status for line in typed] == [0, 0, 3]
+
+    shutil.rmtree("outputs/default")  # CI keeps only the cache.
+    server.calls.clear()
+    assert (command(*shlex.split(job)[1:]).status, server.calls) == (3, [])
+    assert list(Path().glob(steps[3]["with"]["path"]))
+    (comment,) = Path().glob(steps[-1]["run"].split()[-1])
+    assert "than old: it won" in comment.read_text("utf-8")
+
+
+@pytest.mark.embedded
+@pytest.mark.parametrize(("example", "pairs"), [("prompt_ab", 1), ("leaderboard", 6)])
+def test_the_embedded_model_answers_and_judges(command, monkeypatch, example, pairs):
+    """On one question, with short answers from the smallest model."""
+    copied(example)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    systems = Path("systems.yaml").read_text().replace("360M", "135M")
+    Path("systems.yaml").write_text(re.sub(r"max_tokens: \d+", "max_tokens: 6", systems))
+    quick = ("provider.reason_words=0", "orders=one", "data.max_samples=1", "tracking=none")
+
+    result = command("eval.yaml", f"provider.model={SMALL}", *quick)
+
+    assert (result.status, result.results["counts"]["scored"]) == (0, pairs)
+    name = "new" if example == "prompt_ab" else "smol-135m"
+    (answer,) = json_lines(result.folder / "answers" / f"{name}.jsonl")
+    assert answer["response"].strip()
+    assert answer["cut_off"]
