@@ -16,13 +16,26 @@ SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def copied(example):
-    shutil.copytree(ROOT / "examples" / example, ".", dirs_exist_ok=True, ignore=lambda *_: ["outputs"])
+    shutil.copytree(
+        ROOT / "examples" / example, ".", dirs_exist_ok=True, ignore=lambda *_: ["outputs"]
+    )
 
 
 def test_the_tutorial_ends_in_a_failing_job(command, server, monkeypatch):
     copied("tutorial")
     monkeypatch.setenv("OPENAI_API_KEY", "made-up")
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+
+    def prefers_the_longer(call):
+        """It gives the longer response a quality of 9, and the other 1."""
+        if a := call.block("response_a"):
+            b, text = call.block("response_b"), call.prompt
+            for tag, own, other in (("response_a", a, b), ("response_b", b, a)):
+                quality = 9 if len(own) > len(other) else 1
+                text = text.replace(f"<{tag}>\n", f"<{tag}>\nquality={quality} ")
+            call.body["messages"][-1]["content"] = text
+
+    server.script = prefers_the_longer
     rubric, settings, workflow = re.findall(r"^```yaml\n(.*?)^```", TUTORIAL, re.S | re.M)
     assert [rubric, settings] == [Path(name).read_text() for name in ("rubric.yaml", "eval.yaml")]
     steps = yaml.safe_load(workflow)["jobs"]["compare"]["steps"]
@@ -36,7 +49,7 @@ def test_the_tutorial_ends_in_a_failing_job(command, server, monkeypatch):
     assert (command(*shlex.split(job)[1:]).status, server.calls) == (3, [])
     assert list(Path().glob(steps[3]["with"]["path"]))
     (comment,) = Path().glob(steps[-1]["run"].split()[-1])
-    assert "than old: it won" in comment.read_text("utf-8")
+    assert "new is worse than old: it won 0" in comment.read_text("utf-8")
 
 
 @pytest.mark.embedded

@@ -31,6 +31,7 @@ from dualjudge.judging import (
     Scales,
     Steps,
 )
+from dualjudge.judging.cascade import stronger_judge
 from dualjudge.llm import Provider, Usage
 from dualjudge.runs import Dataset
 from dualjudge.runs.runner import run_in_memory
@@ -83,6 +84,8 @@ class Judge:
         self._session = session_of(cache, max_cost)
         judge.check()
         managed = self._session.manage(judge)
+        if stronger := stronger_judge(aggregator, like=judge):
+            stronger.check()
         self._evaluator = Evaluator(
             Steps(managed, scale or Scales(), Prompts(prompts), language=reason_language),
             mode or PerSample(),
@@ -92,6 +95,7 @@ class Judge:
             seed,
             adaptive_margin,
             reference,
+            stronger=stronger and self._session.manage(stronger),
         )
 
     @property
@@ -166,7 +170,7 @@ class Judge:
         return Pair(**texts, category=category, reference=reference)
 
     def _check(self, pairs: Sequence[Pair]) -> None:
-        for warning in self._evaluator.check(pairs) or ():
+        for warning in self._evaluator.check(pairs):
             logging.getLogger(__name__).warning(warning)
 
     async def _compare_all(self, pairs: list[Pair]) -> JudgedPairs:

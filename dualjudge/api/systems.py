@@ -52,7 +52,7 @@ def compare_systems(
     random_sides = evaluator.orders == "one"
     plan = ComparisonPlan(answers, asked, first, every_pair, False, evaluator.seed, random_sides)
     pairs = plan.pairs()
-    for warning in (*joined.warnings, *(evaluator.check(pairs.sample) or ())):
+    for warning in (*joined.warnings, *evaluator.check(pairs.sample)):
         _log.warning(warning)
     job = CompareJob.of(JudgeJob(pairs, {"judge": evaluator.steps.provider}, evaluator), plan)
     for provider in answers.providers.values():

@@ -17,6 +17,7 @@ MODULES = {
     },
     "dualjudge.report.spreadsheet": "dualjudge.report.render.spreadsheet",
     "dualjudge.report.terminal": "dualjudge.report.render.terminal",
+    "dualjudge.runs.files": "dualjudge.files",
     "dualjudge.runs.ledger": "dualjudge.runs.usage_log",
     "dualjudge.runs.saved_view": "dualjudge.runs.tracking.saved_view",
     "dualjudge.runs.ui_server": "dualjudge.runs.tracking.ui_server",

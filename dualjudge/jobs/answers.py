@@ -1,13 +1,15 @@
 """The systems' answers in a run. Each is generated once, and saved in `answers/<system>.jsonl`."""
 
 import asyncio
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import quote
 from weakref import WeakValueDictionary
 
+from dualjudge.analysis.answers import AnswerFigures, answer_figures
 from dualjudge.errors import InputError, JudgeError
-from dualjudge.llm import Provider
+from dualjudge.llm import Provider, Reply
+from dualjudge.llm.middleware.cache import cost_at
 from dualjudge.report import Notice
 from dualjudge.runs import RunContext, RunFolder
 from dualjudge.runs.record_log import RecordLog
@@ -33,7 +35,8 @@ class SavedAnswer(Answer, _Asked):
     """A line of a system's file, which a later run can read as `file:`."""
 
     request_hash: str
-    attempt: int = 0
+    billed_tokens: tuple[float, float] | None = None
+    """They give the answer's cost again, after a price was corrected."""
 
 
 class Answers:
@@ -128,6 +131,19 @@ class Answers:
             return question.answers[system]
         return self._saved(question, system)
 
+    def figures(self, questions: Sequence[Question]) -> dict[str, AnswerFigures]:
+        """Of each system's answers to these questions, at today's prices."""
+
+        def answers_of(system: str) -> Iterator[Answer]:
+            price = self.generators[system].provider.price() if system in self.generators else None
+            for answer in filter(None, (self.known(question, system) for question in questions)):
+                if isinstance(answer, SavedAnswer) and answer.billed_tokens:
+                    paid = Reply("", cost=answer.cost, billed_tokens=answer.billed_tokens)
+                    answer = replace(answer, cost=cost_at(price, paid))
+                yield answer
+
+        return {system: answer_figures(answers_of(system)) for system in self.systems}
+
     def input_hash(self, question: Question, system: str) -> str:
         """A hash of the recorded answer, or else of what the system will be asked."""
         if system not in self.generators:
@@ -144,34 +160,40 @@ class Answers:
             saved = self._saved(question, system)
             if saved and (saved.status == "ok" or key in self._failed_in_this_pass):
                 return saved
-            answer = await self._generate(question, system, saved.attempt + 1 if saved else 0)
+            answer = await self._generate(question, system)
             if answer.status != "ok":
                 self._failed_in_this_pass.add(key)
             self._save(system, answer)
             return answer
 
-    async def _generate(self, question: Question, system: str, attempt: int) -> SavedAnswer:
-        request = self.generators[system].request(question, attempt)
+    async def _generate(self, question: Question, system: str) -> SavedAnswer:
+        billed_tokens = None
         try:
-            reply = await self._providers[f"system {system}"].complete(request)
+            reply = await self._reply(question, system)
+            answer, billed_tokens = answer_of(reply), reply.billed_tokens
         except JudgeError as error:
             answer = Answer(status="failed", error=str(error))
-        else:
-            if self._estimating and not reply.cached:  # Equal placeholders would tie with no call.
-                reply = replace(reply, text=f"{system} {reply.text}")
-            answer = answer_of(reply)
-            if reply.cached:
-                self._reused.add(system)
-            if isinstance(self.generators[system].provider, Function):
-                answer = replace(answer, cost=None)  # What a function spends is not known.
+        if isinstance(self.generators[system].provider, Function):  # What it spends is unknown.
+            answer, billed_tokens = replace(answer, cost=None), None
         return SavedAnswer(
             id=question.id,
             question=question.text,
             category=question.category,
             **vars(answer),
             request_hash=self.input_hash(question, system),
-            attempt=attempt,
+            billed_tokens=billed_tokens,
         )
+
+    async def _reply(self, question: Question, system: str) -> Reply:
+        provider = self._providers[f"system {system}"]
+        request = self.generators[system].request(question)
+        while (reply := await provider.complete(request)).cached and answer_of(reply).error:
+            request = replace(request, attempt=request.attempt + 1)  # An earlier try's failure.
+        if reply.cached:
+            self._reused.add(system)
+        elif self._estimating:  # Two equal placeholders would tie with no call.
+            return replace(reply, text=f"{system} {reply.text}")
+        return reply
 
     def _saved(self, question: Question, system: str) -> SavedAnswer | None:
         saved = self._unsaved.get((system, question.id))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import cast
 
-from dualjudge.analysis.answers import AnswerFigures, answer_figures
+from dualjudge.analysis.answers import AnswerFigures
 from dualjudge.analysis.systems import Unanswered
 from dualjudge.background import together
 from dualjudge.data import LazyList, Pair, filtered, select
@@ -114,6 +114,8 @@ class CompareJob(JudgeJob):
 
     def start(self, context: RunContext) -> None:
         super().start(context)
+        if context.estimate:  # Each pass of an estimate counts the answers for itself.
+            self.plan = replace(self.plan, answers=Answers(self.plan.answers.systems))
         self.plan.answers.start(context, self.providers)
 
     def stages(
@@ -162,7 +164,7 @@ class CompareJob(JudgeJob):
     def reported(self, stored: Mapping[str, Record]) -> Sequence[Pair]:
         return filtered(self._needed(stored), lambda matchup: not matchup.unanswered)
 
-    def report(self, records: Records[Record]) -> Report:
+    def verdict_report(self, records: Records[Record]) -> Report:
         plan, needed = self.plan, self._needed(records)
         plan.answers.finish()
         figures = self.answer_figures(needed)
@@ -192,8 +194,7 @@ class CompareJob(JudgeJob):
     @property
     def judges(self) -> list[str]:
         """The judge models, and the names of the systems that are one of them."""
-        generators, own = self.plan.answers.generators, self.plan.answers.providers
-        models = [provider.model for name, provider in self.providers.items() if name not in own]
+        generators, models = self.plan.answers.generators, super().judges
         same = (
             name
             for name, system in generators.items()
@@ -220,10 +221,7 @@ class CompareJob(JudgeJob):
         if len(needed) < len(self.plan.planned):
             ids = {matchup.source.id for matchup in needed}
             questions = filtered(questions, lambda question: question.id in ids)
-        return {
-            name: answer_figures(filter(None, (answers.known(q, name) for q in questions)))
-            for name in answers.systems
-        }
+        return answers.figures(questions)
 
 
 def unanswered(matchups: Sequence[Matchup]) -> Iterator[Unanswered]:

@@ -13,8 +13,8 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from dualjudge.errors import InputError
+from dualjudge.files import replace_file
 from dualjudge.llm import Meter
-from dualjudge.runs.files import replace_file
 from dualjudge.runs.record_log import R, RecordLog
 from dualjudge.text import digest
 

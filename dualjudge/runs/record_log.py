@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Protocol, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from dualjudge.errors import InputError
-from dualjudge.runs.files import replace_file
+from dualjudge.files import replace_file
 
 
 class _HasId(Protocol):

@@ -33,9 +33,9 @@ class Generator:
         for question in questions:
             self.request(question)
 
-    def request(self, question: Question, attempt: int = 0) -> Request:
+    def request(self, question: Question) -> Request:
         system = self.system_prompt and _filled(self.system_prompt, question)
-        return Request(_filled(self.prompt, question), attempt=attempt, system=system)
+        return Request(_filled(self.prompt, question), system=system)
 
 
 def answer_of(reply: Reply) -> Answer:

@@ -28,6 +28,11 @@ class CompareTask(JudgeTask):
             raise InputError(
                 "compare.stop=decided takes all the questions in one order. Leave out data.shard."
             )
+        if compare.stop == "decided" and getattr(setup.provider, "batch_api", False):
+            setup.warnings.append(
+                "compare.stop=decided judges a few questions at a time, and each step waits for a "
+                "batch. Leave out one of the two, unless batches come back quickly."
+            )
         answers = Answers(setup.systems)
         baseline = answers.baseline(compare.baseline)  # Before the files, which take longer.
         self._plan = ComparisonPlan(

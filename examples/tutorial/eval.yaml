@@ -1,5 +1,5 @@
 task: compare
 compare.systems: [old.jsonl, new.jsonl]
-compare.gate: better
+compare.gate: not_worse
 mode: category
 mode.criteria_config: rubric.yaml

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -189,6 +190,7 @@ def test_failed_and_cut_off_answers_are_counted_and_a_rerun_asks_again(run, serv
     assert sum(call.prompt == "Question 0?" for call in generations(server)) == 3
     server.script = answering
     server.calls.clear()
+    shutil.rmtree(first.folder)  # The empty reply is in the cache, and must not be stuck there.
     again = run(*settings, *DIRECT)
     assert (again.status, len(generations(server))) == (0, 2)
     assert len(json_lines(again.folder / "answers" / "m5.jsonl")) == 4
