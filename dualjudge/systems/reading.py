@@ -1,5 +1,6 @@
 """Reading a row of a file of questions, or of one system's answers."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -35,6 +36,7 @@ _COLUMNS: Spellings = {
     "reference": PAIR_COLUMNS["reference"],
 }
 _CUT_OFF = ("length", "max_tokens", "max_output_tokens")
+_AMBIGUOUS_COMMA = re.compile(r"[1-9]\d{0,2},\d{3}")
 _NO_ERROR = ("", "false", "0", "none", "null", "nan")
 
 
@@ -83,6 +85,7 @@ class EntryReader:
                 fields = Fields(row, found, Options(finder))
                 yield _entry(fields)
                 self.used.update(fields.used)
+                self.notes |= dict.fromkeys(fields.notes)
             except InputError as error:
                 raise InputError(f"{row.place}: {error}") from None
 
@@ -164,14 +167,22 @@ def _with_outcome(answer: Answer, fields: Fields) -> Answer:
         column = fields.column(*spellings)
         return fields.read_optional("response", column, lambda value: value) if column else None
 
-    error, seconds = cell("error"), number(cell("seconds", "latency", "latencys", "latencyseconds"))
-    if seconds is None and (milliseconds := number(cell("latencyms"))) is not None:
+    def amount(*spellings: str) -> float | None:
+        value = cell(*spellings)
+        found = None if _AMBIGUOUS_COMMA.fullmatch(str(value).strip()) else number(value)
+        if found is None and not _is_empty(value):
+            column = fields.column(*spellings)
+            fields.notes.append(f"Cells of {column!r} that aren't plain numbers are left out.")
+        return found
+
+    error, seconds = cell("error"), amount("seconds", "latency", "latencys", "latencyseconds")
+    if seconds is None and (milliseconds := amount("latencyms")) is not None:
         seconds = milliseconds / 1000
     answer = replace(
         answer,
         cut_off=str(cell("finishreason", "stopreason")).lower() in _CUT_OFF
         or str(cell("cutoff")).lower() == "true",
-        cost=number(cell("cost")),
+        cost=amount("cost"),
         seconds=seconds,
     )
     if not error or str(error).strip().lower() in _NO_ERROR:

@@ -44,6 +44,14 @@ def test_a_spreadsheet_joins_json_lines():
     assert table(joined(rows, sheet)) == {"First": ["a1", "b1"], "Second  one": ["a2", "b2"]}
 
 
+def test_latencies_and_costs_are_read_where_they_are_plain_numbers():
+    result = joined("question;answer;latency_ms;cost\nQ;a;850;0,25\nR;a;1,200;")
+
+    answers = [question.answers["a"] for question in result.questions]
+    assert [(answer.seconds, answer.cost) for answer in answers] == [(0.85, 0.25), (None, None)]
+    assert "Cells of 'latency_ms' that aren't plain numbers are left out." in result.how_read
+
+
 def test_ids_of_each_run_give_way_to_the_questions():
     result = joined("id,question,answer\nx,Q,a", "id,question,answer\ny,Q,b")
 
