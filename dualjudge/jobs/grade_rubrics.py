@@ -33,7 +33,9 @@ class GradeRubrics:
 
     def __post_init__(self) -> None:
         if self.evaluator.rubric_file:
-            raise InputError("To grade on a rubric file, set grade.rubric, not mode.criteria_config.")
+            raise InputError(
+                "To grade on a rubric file, set grade.rubric, not mode.criteria_config."
+            )
 
     @property
     def steps(self) -> Steps:

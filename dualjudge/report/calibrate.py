@@ -6,7 +6,7 @@ from itertools import islice
 
 from dualjudge.analysis import Arm, Difference, Summary
 from dualjudge.analysis.calibration import MIN_LABELS, PANEL, Calibration, PanelFit, WinRate
-from dualjudge.report import judge, wording
+from dualjudge.report import arm_charts, judge, wording
 from dualjudge.report.audit import bias_text
 from dualjudge.report.blocks import (
     Facts,
@@ -57,7 +57,7 @@ def calibrate_report(
         _baselines(summary, calibration, short),
         _win_rate(summary, win_rate) if win_rate or not fit.by_vote else None,
         _coverage(calibration),
-        judge.categories_section(summary, False, bool(summary.main.labelled)),
+        arm_charts.categories_section(summary, False, bool(summary.main.labelled)),
         _biases(summary, calibration, short),
         judge.pair_failures(summary),
     ]
@@ -115,6 +115,8 @@ def panel_figures(
     panel = summary.arms[PANEL]
     if panel.labelled:
         yield KeyFigure("Accuracy of the panel", panel.accuracy, panel.interval, "accuracy")
+    if calibration.by_vote and panel.scored:
+        yield KeyFigure("A wins", panel.win_rates["A"], panel.win_intervals["A"])
     if win_rate:
         rate, note = (win_rate.estimate, win_rate.interval), "if the labels are on random pairs"
         yield KeyFigure("A truly wins", *rate, "corrected_win_rate", note=note)
@@ -136,14 +138,14 @@ def _judges(
             del after["weight"]
         if not labelled:
             del after["vote accuracy"]
-        return judge.rate_row(
-            short(name), arm, labelled, name == PANEL, judge.counted_on(arm, labelled), after
+        return arm_charts.rate_row(
+            short(name), arm, labelled, name == PANEL, arm_charts.counted_on(arm, labelled), after
         )
 
     chart = RateChart(
         ("judge", "accuracy" if labelled else "A wins"),
         [row(name, arm) for name, arm in summary.arms.items()],
-        judge.chance_line(summary.main),
+        arm_charts.chance_line(summary.main),
     )
     made = "majority of the judges" if fit.by_vote else "judges' weighted sum, fitted to the labels"
     runs = [f"run {number} is {run}" for number, run in enumerate(short.runs, start=1)]
@@ -180,7 +182,7 @@ def _disagreement(calibration: Calibration, short: ShortNames) -> Section | None
         [Link(clipped(s.id, 40), item=s.id), *(short(", ".join(v)) for v in (s.for_a, s.for_b))]
         for s in found.most_split
     ]:
-        more = left_out(found.pairs - len(splits), "report.html")
+        more = left_out(found.pairs - len(splits), "the page's list")
         blocks.append(
             Table(["most split pairs", "for A", "for B"], splits, (0, 1, 2), caption=more)
         )
@@ -209,7 +211,7 @@ def _baselines(summary: Summary, calibration: Calibration, short: ShortNames) ->
     line = None if panel.accuracy is None else (panel.accuracy, "the panel")
     chart = RateChart(("the panel against", "accuracy"), rows, line, caption=left_out(len(hidden)))
     about = "The best judge, and ways to combine the judges that need no labels."
-    return Section("Is the panel worth its labels?", [chart], about, wide=True)
+    return Section("Is the panel worth its labels?", [chart], about, wide=True, after_listing=True)
 
 
 def _win_rate(summary: Summary, win_rate: WinRate | None) -> Section:

@@ -36,13 +36,13 @@ def labels_section(summary: FlagSummary) -> Section | None:
         RateChart(("against the labels", "F1"), [row(*named) for named in agreements.items()]),
         Facts("Labels", list(_against_flagging_all(pack))),
     )
-    about = "Precision, recall and their harmonic mean, F1, with 95% intervals."
+    about = "Each detector's precision and recall, and then its F1, with 95% intervals."
     return Section("Against the labels", blocks, about)
 
 
 def thresholds_section(summary: FlagSummary) -> Section | None:
     pack, steps = summary.agreement, summary.thresholds
-    if not (pack and steps):
+    if not (pack and steps) or pack.undecided:  # An undecided response may yet be a mistake.
         return None
     current = {detector.threshold for detector in summary.detectors.values()} - {None}
     names = {_better_threshold(pack): "suggested"}
@@ -83,7 +83,7 @@ def _better_threshold(pack: Agreement) -> float | None:
 
 
 def _tuning(pack: Agreement) -> list[str]:
-    if pack.best_f1 is None or pack.undecided:
+    if pack.best_f1 is None:
         return []
     if threshold := _better_threshold(pack):
         return [

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from dualjudge.ahp import CR_LIMIT
 
-_INTERVAL = "The range that holds the true figure with 95% confidence, given so few questions."
+_INTERVAL = "The range that holds the true figure with 95% confidence. More data narrows it."
 
 PAIR_TERMS = {
     "verdict": "Which response the judge finds better: A, B or a tie.",
@@ -63,7 +63,7 @@ DETECT_TERMS = {
     "recall": "The share of the responses labelled bad that are flagged.",
     "F1": "The harmonic mean of precision and recall.",
     "false alarm": "A flagged response that is labelled good.",
-    "miss": "A response that is labelled bad, and passed.",
+    "misses": "The responses that are labelled bad, and passed.",
     "interval": _INTERVAL,
 }
 

@@ -1,26 +1,23 @@
 """The report of `task=judge`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 
-from dualjudge.analysis import Arm, Figures, Summary
+from dualjudge.analysis import Arm, Summary
 from dualjudge.report import audit, wording
+from dualjudge.report.arm_charts import arms_section, categories_section, wins_section
 from dualjudge.report.blocks import (
-    Facts,
     KeyFigure,
-    RateChart,
-    RateRow,
     Report,
     Section,
-    StackedBars,
     as_details,
     present,
 )
 from dualjudge.report.glossary import PAIR_TERMS, RUBRIC_TERMS, arm_terms
 from dualjudge.report.pair_listing import PairListing
 from dualjudge.report.review import Reviewed
-from dualjudge.report.sections import MAX_ROWS, failures_section, largest, left_out, summary_fields
-from dualjudge.report.wording import percent, with_interval
+from dualjudge.report.sections import failures_section, summary_fields
+from dualjudge.report.wording import with_interval
 from dualjudge.text import counted
 
 # With more categories than this, their columns would bury the others in MLflow.
@@ -83,16 +80,16 @@ def _sections(
     tests_the_judge = has_labels and summary.main.labelled == summary.counts.scored
     if by_side and (categories := categories_section(summary, True, tests_the_judge)):
         yield categories
-    if reviewed and (labels := reviewed.section(by_side)):
-        yield labels
-    arms = _arms(summary, has_labels)
+    shows_accuracy = by_side and tests_the_judge
+    arms = arms_section(summary, has_labels)
     checks = [
+        reviewed.section(by_side) if reviewed else None,
         arms if tests_the_judge else arms.page_only(),
-        None if (by_side and tests_the_judge) or not has_labels else _accuracy_by_category(summary),
+        _accuracy_by_category(summary) if has_labels and not shows_accuracy else None,
         audit.bias_section(summary),
         audit.consistency_section(summary.cr),
         audit.predictors_section(summary) if has_labels else None,
-        _wins(summary.arms),
+        wins_section(summary.arms),
     ]
     yield from (replace(section, after_listing=True) for section in present(checks))
 
@@ -145,57 +142,6 @@ def _could_overturn(arm: Arm) -> str:
     return f"the {counted(arm.total - arm.scored, 'pair')} with no verdict could overturn it"
 
 
-def rate_row(
-    label: str,
-    figures: Figures,
-    labelled: bool,
-    main: bool,
-    before: Mapping[str, str] | None = None,
-    after: Mapping[str, str] | None = None,
-) -> RateRow:
-    """Accuracy in a run that has labels, and else how often A wins."""
-    if labelled:
-        rate, interval = figures.accuracy, figures.interval
-    else:
-        rate, interval = figures.win_rates["A"], figures.win_intervals["A"]
-    return RateRow(label, rate, interval, main, before or {}, after or {})
-
-
-def chance_line(main: Arm) -> tuple[float, str] | None:
-    return None if main.chance is None else (main.chance, "chance")
-
-
-def counted_on(figures: Figures, labelled: bool) -> dict[str, str]:
-    """The column that says how many pairs a rate rests on. "26/26" would read as all right."""
-    count = figures.labelled if labelled else figures.scored
-    missing = figures.total - figures.scored
-    text = counted(count, "label" if labelled else "pair")
-    return {"based on": f"{text}, {missing:,} unscored" if missing else text}
-
-
-def categories_section(summary: Summary, with_other_arms: bool, labelled: bool) -> Section | None:
-    name, main = summary.main_arm, summary.main
-    if len(main.categories) < 2:
-        return None
-    others = [arm for arm in summary.arms if arm != name and with_other_arms]
-
-    def row(category: str, figures: Figures) -> RateRow:
-        rates = {
-            arm: rate_row(arm, summary.arms[arm].categories[category], labelled, False).shown
-            for arm in others
-        }
-        return rate_row(category, figures, labelled, True, counted_on(figures, labelled) | rates)
-
-    chart = RateChart(
-        ("accuracy in" if labelled else "A wins in", name),
-        [row(*named) for named in largest(main.categories, lambda f: f.total).items()],
-        chance_line(main) if labelled else None,
-        caption=left_out(len(main.categories) - MAX_ROWS),
-    )
-    title = "Accuracy by category" if labelled else "How often A wins, by category"
-    return Section(title, [chart], f"By the {name} verdict, with 95% intervals.")
-
-
 def pair_failures(summary: Summary) -> Section | None:
     return failures_section(
         summary.failures,
@@ -228,33 +174,6 @@ def _key_figures(summary: Summary, reviewed: Reviewed | None, by_side: bool) -> 
         yield KeyFigure("Flips with the order", flips.count, number_format=",.0f", note=note)
     elif flips:
         yield KeyFigure("Flips with the order", flips.rate, flips.interval)
-
-
-def _arms(summary: Summary, labelled: bool) -> Section:
-    def row(name: str, arm: Arm) -> RateRow:
-        if labelled:
-            wins = " / ".join(f"{count:,}" for count in arm.wins.values())
-            after = {"against chance": arm.against_chance or "", "A / B / tie": wins}
-        else:
-            after = {"B wins": percent(arm.win_rates["B"]), "ties": percent(arm.win_rates["tie"])}
-        return rate_row(name, arm, labelled, name == summary.main_arm, after=after)
-
-    rows = [row(name, arm) for name, arm in summary.arms.items()]
-    line = chance_line(summary.main) if labelled else None
-    blocks: tuple[Facts | RateChart, ...] = (
-        RateChart(("arm", "accuracy" if labelled else "A wins"), rows, line),
-        *audit.arm_comparisons(summary, labelled),
-    )
-    if not labelled:
-        return Section("How often A wins, by arm", blocks, "With 95% intervals.")
-    about = "With 95% intervals. A tie is wrong unless the label says tie."
-    return Section("Accuracy by arm", blocks, about)
-
-
-def _wins(arms: Mapping[str, Arm]) -> Section:
-    rows = {name: [arm.wins["A"], arm.wins["tie"], arm.wins["B"]] for name, arm in arms.items()}
-    bars = StackedBars("arm", {"A wins": "a", "tie": "tie", "B wins": "b"}, rows, detail=True)
-    return Section("Who wins", [bars], "Scored pairs, by each arm's verdict.")
 
 
 def _metrics_of(arm: Arm) -> dict[str, object]:

@@ -156,7 +156,9 @@ def _criteria(summary: GradeSummary) -> Section | None:
 
 def _worst(summary: GradeSummary, listing: GradedListing) -> Section | None:
     links, records = links_to(summary.worst, listing), listing.records
-    rows = [[links[i], shown(records[i].score), clipped(records[i].reason, 200)] for i in summary.worst]
+    rows = [
+        [links[i], shown(records[i].score), clipped(records[i].reason, 200)] for i in summary.worst
+    ]
     table = Table(["worst responses", "score", "why"], rows, (0, 2))
     about = "Each with the judge's reason on the criterion that cost it most."
     return Section("The worst responses", [table], about) if rows else None

@@ -7,10 +7,8 @@ from dataclasses import replace
 from dualjudge.analysis import Counts
 from dualjudge.analysis.grades import GradeSummary
 from dualjudge.analysis.grades.systems import GradedSystem, PairedTest, item_id
-from dualjudge.grading import Graded
 from dualjudge.report.blocks import (
     KeyFigure,
-    Link,
     RateChart,
     RateRow,
     Report,
