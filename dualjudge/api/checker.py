@@ -35,6 +35,7 @@ class Checker:
         repeats: int = 1,
         cache: Path | str | None = None,
         max_cost: float | None = None,
+        reason_language: str | None = None,
     ) -> None:
         if not (isinstance(repeats, int) and 1 <= repeats <= MAX_REPEATS):
             raise InputError(f"repeats must be from 1 to {MAX_REPEATS}, not {repeats!r}.")
@@ -47,6 +48,7 @@ class Checker:
             self.pack,
             short_circuit=short_circuit,
             repeats=repeats,
+            language=reason_language,
         )
 
     @property

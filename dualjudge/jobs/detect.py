@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
 
 from dualjudge.analysis import summarise_checks
 from dualjudge.data import LazyList, Response
 from dualjudge.detectors import Check, Inspector, LLMJudge, Pack
+from dualjudge.detectors.columns import filled_columns
 from dualjudge.detectors.inspector import draws_for
+from dualjudge.llm.quoting import QuotedColumns
 from dualjudge.report import Report
 from dualjudge.report.detect import detect_report
 from dualjudge.report.response_listing import ResponseListing
@@ -29,6 +32,10 @@ class DetectJob(Job[Response, Check]):
     split_pairs: bool = False
     """Whether the responses are the two sides of pairs."""
     seed: int = 0
+    language: str | None = None
+    """The language of the judges' reasons."""
+    hidden_columns: Sequence[str] = ()
+    """Columns that no judge may see, such as the label's."""
 
     def identity(self) -> Mapping[str, object]:
         return {
@@ -42,15 +49,22 @@ class DetectJob(Job[Response, Check]):
                 "split_pairs": self.split_pairs,
             },
             "seed": self.seed,
+            **({"reason_language": self.language} if self.language and self._judges else {}),
         }
 
     def name(self, task: str) -> Sequence[str]:
         return (*super().name(task), self.pack.id)
 
+    def is_stale(self, record: Check, item: Response) -> bool:
+        """Whether a column that the judges are shown has changed."""
+        return record.columns != QuotedColumns.of(self._columns, item.row).hashes
+
     def start(self, context: RunContext) -> None:
         # Repeats must be fresh answers, so no other run's cached replies may serve for them.
         draws = draws_for(self.repeats, context.run_id)
-        self._inspector = Inspector(self.pack, self.providers, self.short_circuit, draws)
+        self._inspector = Inspector(
+            self.pack, self.providers, self.short_circuit, draws, self._columns, self.language
+        )
         wants_prompts = any(judge.shows_the_prompt for judge in self._judges)
         if wants_prompts and not any(r.prompt for r in self.data.all):
             context.warn(
@@ -74,6 +88,10 @@ class DetectJob(Job[Response, Check]):
         listing = ResponseListing(responses, records, records.failed, judges=judges)
         report = detect_report(summary, checks, self.max_flag_rate, listing)
         return replace(report, results={"pack": self._pack_name, **report.results})
+
+    @cached_property
+    def _columns(self) -> tuple[str, ...]:
+        return filled_columns(self.pack, self.data.all, self.hidden_columns)
 
     @property
     def _judges(self) -> list[LLMJudge]:

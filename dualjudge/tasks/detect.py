@@ -7,12 +7,13 @@ from dualjudge.detectors import BUILT_IN, Pack, judges_for, read_pack
 from dualjudge.jobs import DetectJob
 from dualjudge.llm import Provider
 from dualjudge.tasks.job import JobTask
+from dualjudge.tasks.judge import hidden_columns
 from dualjudge.tasks.setup import Setup
 
 
 class DetectTask(JobTask):
     name = "detect"
-    reads = (*JobTask.reads, "detect")
+    reads = (*JobTask.reads, "detect", "reason_language")
     only_for_calls = ("judges",)
     fingerprints_arguments = False
 
@@ -30,6 +31,7 @@ class DetectTask(JobTask):
         options = detect.model_dump(
             include={"short_circuit", "repeats", "max_flag_rate", "split_pairs"}
         )
+        options |= {"language": settings.reason_language, "hidden_columns": hidden_columns(setup)}
         return DetectJob(responses, judges, pack, seed=settings.seed, **options)
 
 
