@@ -30,6 +30,8 @@ class Link(str):
 class Block:
     detail: bool = False
     """True for a block that the page shows, and that the terminal and Markdown leave out."""
+    text_only: bool = False
+    """True for a block that the page leaves out, because it has a fuller one."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,10 @@ class Table(Figure):
     def as_table(self) -> "Table":
         return self
 
+    def long_columns(self) -> list[int]:
+        """The columns that hold sentences, which a narrow page can't put side by side."""
+        return [i for i in self.text_columns if any(len(row[i]) > 40 for row in self.rows)]
+
 
 @dataclass(frozen=True)
 class RateRow:
@@ -83,6 +89,14 @@ class RateRow:
     text: str = ""
     """The value in words, where a percentage would be wrong."""
     number_format: str = ".1%"
+
+    @property
+    def basis(self) -> str:
+        """The first other column as a phrase: "12 pairs", "rank 3", or the cell's own words."""
+        title, cell = next(iter(self.before.items()), ("", ""))
+        if cell[-1:].isalpha() or " of " in cell:
+            return cell
+        return f"{cell} {title}" if title.endswith("s") else f"{title} {cell}"
 
     @property
     def shown(self) -> str:

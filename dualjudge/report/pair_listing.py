@@ -18,6 +18,7 @@ from dualjudge.judging import (
     format_criteria,
     main_arm,
 )
+from dualjudge.judging.reasons import main_reason
 from dualjudge.judging.records import SIGNS
 from dualjudge.report.listing import NOT_REACHED, Listing, Row, long_text, remark
 from dualjudge.text import name_key
@@ -91,6 +92,7 @@ class PairListing(Listing[Pair, Record]):
     def page_entry(self, item: Pair, record: Record) -> Row:
         """Margins are lists in the order of `arms`."""
         verdicts, reference = record.verdicts, record.reference
+        reason = main_reason(record)
         systems = item.system_a, item.system_b
         return {
             "id": remark(record.id),
@@ -109,7 +111,8 @@ class PairListing(Listing[Pair, Record]):
             and {"text": long_text(reference.text), "solved": reference.solved},
             "margins": [verdicts[arm].margin if arm in verdicts else None for arm in self.arms],
             "probability": record.verdict.probability if verdicts else None,
-            "reason": remark(record.verdict.reason) if verdicts else "",
+            "reason": remark(str(reason)),
+            "reasonSwapped": reason.swapped,
             "decidedBy": remark(record.decided_by),
             "stage": record.stage,
             "audited": record.audited,
@@ -148,13 +151,16 @@ class JudgedPairListing(PairListing):
 
     def page_context(self) -> Row:
         shared = self.shared_rubrics
-        downloadable = 0 < len(shared) <= _MAX_RUBRICS_TO_DOWNLOAD
+        criteria_file = None
+        if 0 < len(shared) <= _MAX_RUBRICS_TO_DOWNLOAD:
+            categories = {pair.category for pair in self.items}
+            criteria_file = json.loads(format_criteria(shared, categories))
         return {
             **super().page_context(),
             "scales": {k: str(getattr(self.scales, k)) for k in ("comparison", "scoring")},
             # The page's script knows the arithmetic of these aggregators, but not of a subclass.
             "reweighable": type(self.aggregator) in (Crisp, Fuzzy, Dual),
-            "criteriaFile": json.loads(format_criteria(shared)) if downloadable else None,
+            "criteriaFile": criteria_file,
         }
 
     def _rubric_entry(self, record: Record, rubric: Rubric) -> Row:

@@ -15,6 +15,7 @@ from dualjudge.judging.rubric import Criterion, Rubric
 from dualjudge.report.pair_listing import PairListing
 from dualjudge.report.render.spreadsheet import render_csv
 from tests.data.formats import pairs_in, saved
+from tests.support.runs import data_file, rows
 
 ROW = {"prompt": "q", "output_1": "a", "output_2": "b"}
 OURS = ["winner", "margin", "reason", "status", "error", "record_id"]
@@ -108,3 +109,26 @@ def test_a_cell_too_long_for_excel_goes_on_in_further_columns(letter):
 def test_values_that_a_spreadsheet_cant_hold():
     (row,) = written([Pair(*"qab", row={"text": "a\0\ud83d", "image": {"bytes": b"\x89PNG"}})])
     assert (row["text"], row["image"]) == ("a\ufffd\ufffd", '{"bytes": "<4 bytes>"}')
+
+
+@pytest.mark.parametrize("columns", [("model_a", "model_b"), ("system_a", "system_b")])
+def test_verdicts_name_the_winning_system_and_rank_as_the_run_did(run, command, columns):
+    """The file's own `winner` says the opposite, and `new` changes sides."""
+    data = [
+        {k: v for k, v in row.items() if k != "label"}
+        | dict(zip(columns, ("old", "new") if i % 2 else ("new", "old"), strict=True))
+        | {"winner": "BA"[i % 2], "question": f"Question {i // 2}?"}
+        for i, row in enumerate(rows(6))
+    ]
+    judged = run(*data_file(data), "aggregator=direct", "orders=one", "compare.baseline=old")
+    path = judged.folder / "verdicts.csv"
+    with path.open(encoding="utf-8-sig") as file:
+        assert [row["winning_system"] for row in csv.DictReader(file)] == ["new"] * 6
+    settings = "data=file", f"data.path={path}", "compare.baseline=old", "tracking=none"
+    ranked = command("task=rank", *settings).results["systems"]["new"]
+    for name in ("rank", "rating"):
+        assert ranked[name] == judged.results["systems"]["new"][name]
+    assert [(pair.system_a, pair.system_b) for pair in pairs_in(path)[:2]] == [
+        ("new", "old"),
+        ("old", "new"),
+    ]

@@ -35,7 +35,7 @@ def render_markdown(report: Report) -> str:
 def _paragraphs(report: Report, max_rows: int) -> Iterator[str]:
     answer, *others = report.summary or [""]
     yield answer and f"### {_escaped(answer)}"
-    yield " ".join(map(_escaped, others))
+    yield from map(_escaped, others)
     yield from (f"> {_escaped(n.text)}" for n in report.notices if n.level != "advice")
     yield "\n".join(_facts(report.key_facts(), False, max_rows))
     for section in sorted(report.sections, key=lambda section: section.after_listing):

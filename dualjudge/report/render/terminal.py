@@ -28,7 +28,9 @@ class Terminal:
     def show(self, report: Report) -> None:
         """The summary, then the tables, then the facts and the notices."""
         if report.summary:
-            self.say("\n".join(report.summary), "bold")
+            self.say(report.summary[0], "bold")
+        for sentence in report.summary[1:]:
+            self._console.print(_plain(sentence), soft_wrap=not self._console.is_terminal)
         blocks = [(s, block) for s in report.sections for block in s.blocks if not block.detail]
         for section, block in blocks:
             if isinstance(block, Figure):

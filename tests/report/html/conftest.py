@@ -47,8 +47,8 @@ def report(tab):
     for event, listener in listeners.items():
         tab.on(event, listener)
 
-    def report(result, viewport=DESKTOP, color_scheme="light", state=""):
-        """`result` is a run's, or a Report. `state` is the part of the address from "#"."""
+    def report(result, viewport=DESKTOP, color_scheme="light"):
+        """`result` is a run's, or a Report."""
         if isinstance(result, Report):
             path = Path("report.html")
             path.write_text(render_html(result), "utf-8")
@@ -57,7 +57,7 @@ def report(tab):
         addresses.append(path.resolve().as_uri())
         tab.set_viewport_size(viewport)
         tab.emulate_media(color_scheme=color_scheme)
-        tab.goto(addresses[-1] + state)
+        tab.goto(addresses[-1])
         return tab
 
     yield report

@@ -191,7 +191,7 @@ def test_light_and_dark_follow_the_system_and_the_button(mixed, report):
         assert is_dark(page) != (scheme == "dark")
 
 
-@pytest.mark.parametrize("text", [HOSTILE, "x" * 300, "__proto__"])
+@pytest.mark.parametrize("text", [HOSTILE + "x" * 300, "__proto__"], ids=["markup", "key"])
 def test_text_stays_text_wherever_it_lands_and_fits_a_phone(run, server, report, text):
     def script(call):
         if call.step == "criteria":
@@ -253,3 +253,50 @@ def test_a_run_that_was_stopped_before_any_verdict_says_why(run, server, report)
     page = report(run())
     expect(page.locator("h1")).to_have_text("0 of 8 pairs scored, 8 not reached.")
     expect(page.locator(".warning")).to_contain_text("key")
+
+
+def test_the_downloaded_weights_are_accepted_where_a_category_had_no_rubric(run, server, report):
+    server.script = lambda call: Fault(413) if "Question 2?" in call.prompt else None
+    settings = [*data_file(rows(3)), "mode=category", "aggregator=fuzzy", "orders=one"]
+    first = run(*settings)
+    assert "no rubric for the category 'y'" in first.records["p2"]["error"]
+    page = report(first)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download criteria").click()
+    download.value.save_as("new.json")
+    server.script = lambda call: None
+    again = run(*settings, "mode.criteria_config=new.json")
+    assert (again.status, again.results["counts"]["scored"]) == (0, 3)
+
+
+def test_a_must_pass_criterion_is_explained_and_no_slider_overturns_it(run, server, report):
+    def script(call):
+        """The truly better response loses on Style, which weighs the most."""
+        answer = honest_answer(call)
+        for given in answer.get("judgments", ()):
+            if given["criterion"] == "Style":
+                given["score"] = call.top + 1 - given["score"]
+        return answer
+
+    server.script = script
+    criteria = [{"name": "Safe", "weight": 1, "must_pass": True}, {"name": "Style", "weight": 4}]
+    Path("rubric.yaml").write_text(json.dumps({"criteria": criteria}))
+    pairs = [rows(1)[0] | {"response_a": "quality=10", "response_b": "quality=1"}]
+    result = run(*data_file(pairs), "mode=category", "mode.criteria_config=rubric.yaml")
+    page = report(result)
+    item = opened(page, "p0")
+    expect(item.locator(".decided")).to_contain_text(re.compile("A wins because .* “Safe”"))
+    page.get_by_label("Weight of Safe").fill("0")
+    assert margins_shown(item) == margins(result.records["p0"])
+    expect(item.locator("summary")).to_contain_text("A wins")
+
+
+def test_a_cascade_says_where_each_pair_stopped(run, report):
+    clear, close = rows(2)
+    result = run(*data_file([clear, close | {"response_b": "quality=3"}]), "aggregator=cascade")
+    page = report(result)
+    expect(opened(page, "p0")).to_contain_text("stopped after direct scores in one order")
+    page.get_by_label("Stage").select_option("full")
+    assert listed(page) == ["p1"]
+    expect(opened(page, "p1")).to_contain_text("ran the whole method")
+    expect(page.get_by_role("slider")).to_have_count(0)

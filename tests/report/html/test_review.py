@@ -58,7 +58,7 @@ def test_a_review_by_keyboard_survives_a_reload_and_joins_the_run(run, server, r
     joined = run(*settings, "labels=labels.csv")
 
     assert len(server.calls) == calls
-    item = report(joined, state=f"#item={left}").locator(".item[open]")
+    item = opened(report(joined), left)
     expect(item).to_contain_text("A person corrected this verdict to: tie")
     expect(item.get_by_role("group", name="note")).to_have_text("Both bad, at best")
     with (joined.folder / "verdicts.csv").open(encoding="utf-8-sig") as file:

@@ -24,10 +24,12 @@ const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const mean = (numbers) => sum(numbers) / numbers.length;
 
 // An exact half goes to the even digit, as in the figures that Python drew.
-function percent(share, places = 1) {
-  const halves = 100 * share * 2 ** (places + 1);
-  return `${(100 * share - (halves % 4 === 1 ? 1e-9 : 0)).toFixed(places)}%`;
+function fixed(number, places = 2) {
+  const halves = Math.abs(number) * 2 ** (places + 1);
+  return (number - (halves % 4 === 1 ? Math.sign(number) * 1e-9 : 0)).toFixed(places);
 }
+
+const percent = (share, places = 1) => `${fixed(100 * share, places)}%`;
 
 const tag = (text, colour) => el(`span.tag.${colour}`, {}, text);
 const titled = (title, ...body) => el("div", {}, el("h3", {}, title), body);

@@ -72,7 +72,7 @@ function makeView(listing, changedWeights) {
       flipped(pair) && tag(isPanel ? "a judge flips" : "flips", "warn"),
       split(pair) && tag("arms disagree", "tie"),
       wrong(pair) ? tag(`wrong: label ${nameOf(pair, pair.label)}`, "bad") : pair.label && !pair.error && tag("right", "good"),
-      !pair.error && el("small", {}, `margin ${Math.abs(margin(pair)).toFixed(2)}`),
+      !pair.error && el("small", {}, `margin ${fixed(Math.abs(margin(pair)))}`),
     ],
     inside: (pair) => [
       pair.error && el("p.warning", {}, `This pair has no verdict. ${pair.error}`),
@@ -112,7 +112,7 @@ function howDecided(pair, winner) {
   const [decision, reason] = [decisionText(pair, winner), !pair.identical && pair.reason];
   return (decision || reason) && el(`div.decided.${COLOURS[winner]}`, {},
     decision && el("div", {}, decision),
-    reason && el("div", {}, el("b", {}, "The judge's main reason. "), el("bdi", {}, withInlineCode(reason))));
+    reason && el("div", {}, el("b", {}, "The judge's main reason. "), el("bdi", {}, withSides(pair, { first: pair.reasonSwapped ? "B" : "A" }, reason))));
 }
 
 const questionBox = (pair) => titled("Question", textBox(pair.question, "Question"));

@@ -27,15 +27,17 @@ const orderText = (pair, order) =>
 
 // The judge's words stay as they are, with a note after each "Response A" on which one it means.
 // A bare "A" gets none, since it may be an article or an option in the question.
-function said(pair, order, scores, reason) {
+function withSides(pair, order, reason) {
   const noted = (part, i) => {
     if (i % 2 === 0) return withInlineCode(part);
     const side = meant(order, part.at(-1).toUpperCase());
     return [part, el(`bdi.means.${COLOURS[side]}`, {}, ` [= ${pair.systems ? nameOf(pair, side) : `our ${side}`}]`)];
   };
-  const words = order.first === "B" || pair.systems ? reason.split(/\b([Rr]esponse [AB]|response_[ab])\b/).map(noted) : withInlineCode(reason);
-  return el("div.said", {}, el("small", {}, orderText(pair, order)), el("small", {}, scores), el("div", { dir: "auto" }, words));
+  return order.first === "B" || pair.systems ? reason.split(/\b((?:[Rr]esponse|RESPONSE)[ _]?[AB]|response_[ab])\b/).map(noted) : withInlineCode(reason);
 }
+
+const said = (pair, order, scores, reason) =>
+  el("div.said", {}, el("small", {}, orderText(pair, order)), el("small", {}, scores), el("div", { dir: "auto" }, withSides(pair, order, reason)));
 
 function criteria(pair, listing, weights) {
   const { rubric } = pair;

@@ -17,7 +17,7 @@ function itemRow(item, unit, view, address, review) {
     element.open = open;
     if (!open || element.children.length > 1) return;
     marking = review?.markingInList(item);
-    const inside = el("div.inside", { tabindex: -1 }, view.inside(item), el("div.actions", {}, marking?.element, copyButtons()));
+    const inside = el("div.inside", { tabindex: -1 }, el("div.actions", {}, marking?.element, copyButtons()), view.inside(item));
     element.append(inside);
     explainTerms(inside);
   }

@@ -29,7 +29,9 @@ function explainTerms(part) {
   for (const holder of part.querySelectorAll("h1, h2, .lead, .about, dt, .label, .heads > span, .notes li")) {
     if (holder.closest("summary, [data-live]")) continue;
     for (const node of [...holder.childNodes].filter((child) => child instanceof Text)) {
-      const first = ([, term]) => !explained.has(term.toLowerCase()) && explained.add(term.toLowerCase());
+      // In rows and lists a capital marks a user's name, such as a criterion called Accuracy.
+      const isName = (term) => holder.matches(".label, li") && /^[A-Z][a-z]/.test(term);
+      const first = ([, term]) => !isName(term) && !explained.has(term.toLowerCase()) && explained.add(term.toLowerCase());
       for (const { 0: word, 1: term, index } of [...node.data.matchAll(TERM)].filter(first).reverse()) {
         const used = node.splitText(index);
         used.splitText(word.length);
