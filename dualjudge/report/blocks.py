@@ -73,7 +73,8 @@ class Table(Figure):
 
     def long_columns(self) -> list[int]:
         """The columns that hold sentences, which a narrow page can't put side by side."""
-        return [i for i in self.text_columns if any(len(row[i]) > 40 for row in self.rows)]
+        long = {i for row in self.rows for i, cell in enumerate(row) if len(cell) > 40}
+        return [i for i in self.text_columns if i in long]
 
 
 @dataclass(frozen=True)

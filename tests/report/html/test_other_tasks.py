@@ -19,7 +19,7 @@ def test_detect(run, server, report):
     responses = [{"prompt": "Hi", "response": text, "label": label} for text, label in said]
     page = report(run("task=detect", "detect.pack=helpfulness", *data_file(responses)), **PHONE)
     expect(page.locator("h1")).to_have_text("4 responses: 1 flagged, 2 passed, 1 undecided.")
-    expect(page.locator(".tiles")).to_contain_text("Recall50.0%")
+    expect(page.locator(".tiles")).to_contain_text("Precision, at least50.0%")
     expect(page.locator(".bin [title]")).to_have_count(3)
     for name, text in {"Flagged": said[0][0], "Missed": "quality=9", "Errors": "Too long"}.items():
         page.get_by_role("radio", name=name).check()

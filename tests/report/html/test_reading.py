@@ -1,5 +1,6 @@
 """Finding, reading, sending and printing a pair, and the figures above it, in a real browser."""
 
+import re
 from dataclasses import replace
 from itertools import combinations
 from urllib.parse import parse_qs, urlsplit
@@ -154,7 +155,7 @@ def test_the_answer_comes_first_then_the_pairs_then_the_audit_and_its_terms(mixe
     expect(page.locator(".item").first).to_contain_text("wrong: label")
     page.locator("h1 .term", has_text="dual").focus()
     expect(page.get_by_role("tooltip")).to_contain_text("blends fuzzy and direct")
-    page.locator(".term", has_text="CR").first.hover()
+    page.locator(".term", has_text=re.compile("^CR$")).first.hover()
     expect(page.get_by_role("tooltip")).to_contain_text("consistency ratio")
 
 
