@@ -1,0 +1,262 @@
+"""`provider.batch_api`, against each service's wire format."""
+
+import signal
+import threading
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from dualjudge import Checker, Judge, Pair
+from dualjudge.errors import RunStopped
+from dualjudge.judging import Direct
+from dualjudge.llm import Anthropic, Azure, Gemini, OpenAI, OverBudget
+from dualjudge.llm.batch import batches, lifecycle
+from dualjudge.llm.batch.batches import BatchesCancelled, BatchesOpen
+from dualjudge.llm.middleware import retries
+from tests.support.batch_services import BATCH_SERVERS, EXPIRED, HANG_UP
+from tests.support.judge_server import Fault
+from tests.support.processes import Process, shares_fork_server
+from tests.support.runs import data_file, rows
+from tests.support.services import KEY
+
+CLASSES = {"openai": OpenAI, "azure": Azure, "anthropic": Anthropic, "gemini": Gemini}
+PRICE = {"input_price": 0, "output_price": 1000}  # A cent a call, or half of one in a batch.
+
+each_service = pytest.mark.parametrize("kind", BATCH_SERVERS)
+
+
+@pytest.fixture
+def kind():
+    return "openai"
+
+
+@pytest.fixture
+def service(kind, monkeypatch):
+    monkeypatch.setattr(batches, "SHORTEST_POLL", 0.001)
+    monkeypatch.setattr(lifecycle, "LISTING_DELAY", 0.01)
+    monkeypatch.setattr(retries, "FIRST_WAIT", 0.001)
+    with BATCH_SERVERS[kind]() as service:
+        monkeypatch.setenv(service.key_variable, KEY)
+        yield service
+
+
+@pytest.fixture
+def model(kind, service):
+    return lambda **more: CLASSES[kind](base_url=service.url, batch_api=True, **PRICE, **more)
+
+
+@pytest.fixture
+def settings(kind, service):
+    keys = {"base_url": service.url, "batch_api": "true", **PRICE}
+    return [f"provider={kind}", *(f"provider.{k}={v}" for k, v in keys.items()), "tracking=none"]
+
+
+def pairs(count):
+    return [Pair(r["question"], r["response_a"], r["response_b"]) for r in rows(count)]
+
+
+def winners(records):
+    return "".join(record.verdict.winner if record.status == "ok" else "-" for record in records)
+
+
+def is_creation(method, path):
+    return method == "POST" and path.lower().endswith(("batches", "batchgeneratecontent"))
+
+
+def sizes(service):
+    return [len(job.calls) for job in service.jobs.values()]
+
+
+def nothing_is_paid_for_twice(service):
+    return len({call.prompt for call in service.billed}) == len(service.billed)
+
+
+@each_service
+def test_a_run_takes_a_batch_for_each_step_at_half_price(command, settings, service):
+    result = command(*settings, *data_file(rows(4)))
+    assert (result.status, sizes(service), service.files) == (0, [4, 4, 16], {})
+    assert result.results["arms"]["dual"]["accuracy"] == 1
+    usage = result.results["usage"]
+    assert (usage["calls"], usage["cached"], usage["cost"]) == (24, 0, pytest.approx(0.12))
+    assert result.results["cost_of_1000"] == pytest.approx(30)
+    assert "Sent 16 requests" in result.err
+    assert not (result.folder / "batches").exists()
+
+    # Ordinary calls share the run and its cache, and the discount stays.
+    again = command(*(s for s in settings if "batch_api" not in s), *data_file(rows(4)))
+    assert (again.folder, again.results["usage_total"]["cost"]) == (result.folder, usage["cost"])
+
+
+@each_service
+def test_expired_and_failed_requests_are_sent_again_and_refused_ones_fail(model, service):
+    asked = Counter()
+
+    def script(call):
+        asked[call.prompt] += 1
+        number = int(call.block("question")[-2])
+        first_time = [EXPIRED, Fault(500), "Unreadable."][number % 3]
+        if number == 3:
+            return Fault(400, "The prompt is too long")
+        if number == 4:
+            return EXPIRED
+        return first_time if asked[call.prompt] == 1 and not call.is_correction else None
+
+    service.script = script
+    judge = Judge(model(), aggregator=Direct(), orders="one")
+    records = judge.compare_all(pairs(5))
+    assert winners(records) == "ABA--"
+    assert ("too long" in records[3].error, "expired" in records[4].error) == (True, True)
+    assert (judge.usage.calls, len(service.billed)) == (4, 4)
+
+
+def test_a_judge_that_is_never_readable_is_asked_twice_and_afresh_next_time(model, service):
+    service.script = lambda call: "Unreadable."
+    judge = Judge(model(), aggregator=Direct(), orders="one", cache="cache.sqlite")
+    for times in (1, 2):
+        assert winners(judge.compare_all(pairs(2))) == "--"
+        assert sizes(service) == [2, 2] * times
+
+
+def test_a_refused_schema_is_left_out(model, service):
+    service.takes = lambda schema: not schema
+    assert winners(Judge(model(), aggregator=Direct()).compare_all(pairs(2))) == "AB"
+
+
+@pytest.mark.parametrize("limit", [{"max_requests": 3}, {"max_bytes": 8000}])
+def test_a_large_round_is_split(model, service, monkeypatch, limit):
+    uploads = []
+    service.after = lambda *call: uploads.extend(map(len, service.files.values()))
+    monkeypatch.setattr(batches.SERVICES["openai"], *next(iter(limit.items())))
+    assert winners(Judge(model(), aggregator=Direct()).compare_all(pairs(4))) == "ABAB"
+    assert (sum(sizes(service)), len(sizes(service)) > 1) == (8, True)
+    assert max(sizes(service)) <= limit.get("max_requests", 8)
+    assert max(uploads) <= limit.get("max_bytes", 10**6)
+
+
+def test_a_full_queue_gets_smaller_batches(model, service):
+    service.whole_failure = lambda job: "token_limit_exceeded" if len(job.calls) > 2 else None
+    assert winners(Judge(model(), aggregator=Direct()).compare_all(pairs(4))) == "ABAB"
+    assert sizes(service) == [8, 4, 2, 2, 2, 2]
+
+
+@pytest.mark.parametrize("kind", ["azure", "gemini"])
+def test_a_batch_that_is_turned_down_twice_stops_the_run(model, service):
+    service.whole_failure = lambda job: "model_mismatch"
+    with pytest.raises(RunStopped, match="model_mismatch"):
+        Judge(model()).compare("Why?", "a", "b")
+    assert len(service.jobs) == 2
+
+
+def test_a_wrong_key_stops_the_run_and_is_not_shown(command, settings, service, monkeypatch):
+    monkeypatch.setenv(service.key_variable, "a-wrong-key-0123456789")
+    result = command(*settings)
+    assert (result.status, service.jobs) == (2, {})
+    assert "OPENAI_API_KEY" in result.out
+    assert "a-wrong-key" not in result.out + result.err
+
+
+@each_service
+@pytest.mark.parametrize("fault", [HANG_UP, Fault(500), Fault(429)], ids=["lost", "500", "429"])
+def test_a_creation_that_fails_makes_one_batch(model, service, fault):
+    judge = Judge(model(), aggregator=Direct())
+    judge.compare("An earlier batch of the same size?", "a", "b")
+    faults = [fault]
+    service.intercept = lambda *call: faults.pop() if faults and is_creation(*call) else None
+    assert winners(judge.compare_all(pairs(1))) == "A"
+    assert (faults, sizes(service), judge.usage.calls) == ([], [2, 2], 4)
+
+
+@shares_fork_server
+@pytest.mark.parametrize(
+    ("kind", "stop"), [("anthropic", signal.SIGKILL), ("openai", signal.SIGINT)]
+)
+def test_a_stop_before_the_id_arrives_sends_nothing_twice(command, settings, service, stop):
+    arguments = (*settings, *data_file(rows(2)), "aggregator=direct", "cache=false")
+    created, stopped = threading.Event(), threading.Event()
+    service.after = lambda *call: is_creation(*call) and (created.set() or stopped.wait(60))
+    with Process(*arguments) as process:
+        process.wait_until(created.is_set)
+        process.send_signal(stop)
+        if stop == signal.SIGKILL:
+            process.result()
+        stopped.set()
+        process.result()
+    result = command(*arguments)
+    assert (result.status, sizes(service), result.results["usage_total"]["calls"]) == (0, [4], 4)
+
+
+@pytest.mark.parametrize("cache", ["cache=true", "cache=false"])
+def test_leaving_and_coming_back(command, settings, service, cache):
+    arguments = (*settings, *data_file(rows(2)), "provider.batch_wait=0", "max_cost=100", cache)
+    service.paused = True
+    for _ in range(2):
+        left = command(*arguments)
+        assert (left.status, sizes(service)) == (2, [2])
+        assert "2 requests in open batches, with $" in left.out
+        assert "Run the same command later" in " ".join(left.out.split())
+    service.paused = False
+    for _ in range(2):
+        command(*arguments)
+        service.poll(list(service.jobs)[-1])
+    result = command(*(s for s in arguments if "batch_" not in s))  # It is collected all the same.
+    assert (result.status, sizes(service)) == (0, [2, 2, 8])
+    assert result.results["usage_total"]["cost"] == pytest.approx(0.06)
+
+
+@each_service
+def test_cancelling_keeps_what_was_done(model, service):
+    def judge(**more):
+        return Judge(model(**more), aggregator=Direct(), cache="cache.sqlite")
+
+    service.paused = True
+    with pytest.raises(BatchesOpen):
+        judge(batch_wait=0).compare_all(pairs(2))
+    with pytest.raises(BatchesCancelled):
+        judge(batch_cancel=True).compare_all(pairs(2))
+    assert (sizes(service), len(service.billed)) == ([4], 2)
+    service.paused = False
+    assert winners(judge().compare_all(pairs(2))) == "AB"
+    assert sizes(service) == [4, 2]
+    assert not Path("cache.sqlite.batches").exists()
+
+
+@pytest.mark.parametrize("max_tokens", [None, 12])
+def test_batches_stay_within_the_budget_and_buy_verdicts(command, settings, service, max_tokens):
+    limit = [f"provider.max_tokens={max_tokens}"] if max_tokens else []
+    result = command(*settings, *data_file(rows(100)), "max_cost=0.3", *limit)
+    assert result.status == 2
+    assert 0.27 < result.results["usage"]["cost"] == pytest.approx(len(service.billed) / 200)
+    assert len(service.billed) <= 60
+    assert result.results["counts"]["scored"] >= 8  # Of the 10 that the budget could pay for.
+    assert nothing_is_paid_for_twice(service)
+
+
+def test_a_budget_that_covers_no_request_sends_none(model, service):
+    with pytest.raises(OverBudget, match="max_tokens"):
+        Judge(model(max_tokens=1000), max_cost=0.4).compare("Why?", "a", "b")
+    assert not service.jobs
+
+
+@pytest.mark.parametrize(
+    ("task", "rounds"),
+    [("task=criteria", [3, 3]), ("mode=category", [3, 3, 32]), ("task=grade", None)],
+)
+def test_other_tasks(command, settings, service, task, rounds):
+    assert command(*settings, task, "cache=false").status == 0
+    assert sizes(service) == rounds
+
+
+def test_a_checker_uses_batches(model, service):
+    checks = Checker("helpfulness", model()).check_all(["quality=1", "quality=9"])
+    assert ([check.flagged for check in checks], len(service.jobs)) == ([True, False], 1)
+
+
+def test_systems_that_use_no_batches_answer_once(command, settings, service, server):
+    answers = iter(range(1000))
+    server.script = lambda call: f"Answer {next(answers)}"  # No two are alike.
+    system = f'{{model: "openai_compatible:fake", base_url: "{server.url}"'
+    Path("systems.yaml").write_text(f"old: {system}}}\nnew: {system}, system_prompt: Be brief.}}")
+    data = data_file([{"question": f"Question {i}?"} for i in range(3)])
+    result = command(*settings, *data, "task=compare", "compare.systems=systems.yaml", "cache=false")
+    assert (result.status, len(server.calls), sizes(service)) == (0, 6, [3, 3, 12])
