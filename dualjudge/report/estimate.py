@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from dualjudge.analysis import Estimate
+from dualjudge.judging.cascade import TYPICAL_CLOSE_SHARES
 from dualjudge.report.blocks import Facts, Report, Section
 from dualjudge.report.sections import budget_caveat, price_notes, usage_table
 from dualjudge.report.wording import dollars
@@ -54,25 +55,30 @@ def _prices(estimate: Estimate) -> Iterator[str]:
 
 
 def _savings(estimate: Estimate, alternatives: Mapping[str, Estimate]) -> Iterator[str]:
-    """What other settings would cost. A saving compares the two lower bounds."""
+    """What other settings would cost, and the share of the lower bound that each saves."""
 
     def line(setting: str, least: float, most: float) -> str:
         saved = 1 - least / (estimate.least.cost or 1)
-        return f"{setting}: {dollars(least)} to {dollars(most)}, saving up to {saved:.0%}"
+        return f"{setting}: {dollars(least)} to {dollars(most)}, about {saved:.0%} less"
 
     if estimate.in_batches:
-        yield f"{line(_BATCH, *estimate.in_batches)}; each round of replies may take a day"
+        yield f"{line(_BATCH, *estimate.in_batches)}. Each round may take a day."
     for setting, other in alternatives.items():
         least, most = other.least, other.most
         if least.calls >= estimate.least.calls:
             continue
         calls = f"{least.calls:,} to {most.calls:,} calls"
-        if not (least.cost and most.cost):
+        if least.cost and most.cost:
+            yield f"{line(setting, least.cost, most.cost)}, in {calls}"
+        else:
             yield f"{setting}: {calls}"
-            continue
-        yield f"{line(setting, least.cost, most.cost)}, in {calls}"
         if other.in_batches:
             yield line(f"{setting} {_BATCH}", *other.in_batches)
+        if setting == "aggregator=cascade":
+            yield (
+                f"The cascade's figures assume that {TYPICAL_CLOSE_SHARES[1]:.0%} of the pairs stay "
+                "close, as with a strong judge on LLMBar."
+            )
 
 
 def _basis(estimate: Estimate) -> str:

@@ -59,7 +59,8 @@ def cost_section(
     meter: Meter, max_cost: float | None, providers: Collection[Provider] = ()
 ) -> Section:
     now, total = meter.usage, meter.total
-    calls = [f"{now.calls:,} answered by the judge, {now.cached:,} by the cache"]
+    who = "the models" if len(providers) > 1 else "the judge"
+    calls = [f"{now.calls:,} answered by {who}, {now.cached:,} by the cache"]
     if now.calls:
         cost = "cost unknown" if now.cost is None else wording.dollars(now.cost)
         calls.append(f"{now.input_tokens:,} tokens in, {now.output_tokens:,} out; {cost}")
@@ -71,7 +72,7 @@ def cost_section(
         Facts("Spend", list(_spend(meter, max_cost, providers))),
         Facts("Prices", price_notes(providers) if total.cost else []),
     ]
-    about = "The calls that the judge answered. Replies from the cache are free."
+    about = f"The calls that {who} answered. Replies from the cache are free."
     return Section("Cost", blocks, about, after_listing=True)
 
 

@@ -59,6 +59,9 @@ async def _finish_each(
     put_off: list[int] = []
 
     async def attempt(index: int) -> None:
+        if session.batches.round_is_full:
+            put_off.append(index)
+            return
         with session.batches.attempt() as outcome:
             result = await work(index)
         if outcome.put_off:

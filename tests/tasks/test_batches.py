@@ -8,13 +8,18 @@ from pathlib import Path
 import pytest
 
 from dualjudge import Checker, Judge, Pair
+from dualjudge.background import wait_for
 from dualjudge.errors import RunStopped
 from dualjudge.judging import Direct
-from dualjudge.llm import Anthropic, Azure, Gemini, OpenAI, OverBudget
+from dualjudge.llm import Anthropic, Azure, Gemini, OpenAI, OverBudget, Request, Session
 from dualjudge.llm.batch import batches, lifecycle
 from dualjudge.llm.batch.batches import BatchesCancelled, BatchesOpen
 from dualjudge.llm.middleware import retries
+from dualjudge.records import ItemRecord
+from dualjudge.runs import Dataset, Job
+from dualjudge.runs.runner import run_in_memory
 from tests.support.batch_services import BATCH_SERVERS, EXPIRED, HANG_UP
+from tests.support.grading import grades, is_grading
 from tests.support.judge_server import Fault
 from tests.support.processes import Process, shares_fork_server
 from tests.support.runs import data_file, rows
@@ -224,7 +229,7 @@ def test_cancelling_keeps_what_was_done(model, service):
 @pytest.mark.parametrize("max_tokens", [None, 12])
 def test_batches_stay_within_the_budget_and_buy_verdicts(command, settings, service, max_tokens):
     limit = [f"provider.max_tokens={max_tokens}"] if max_tokens else []
-    result = command(*settings, *data_file(rows(100)), "max_cost=0.3", *limit)
+    result = command(*settings, *data_file(rows(40)), "max_cost=0.3", *limit)
     assert result.status == 2
     assert 0.27 < result.results["usage"]["cost"] == pytest.approx(len(service.billed) / 200)
     assert len(service.billed) <= 60
@@ -240,9 +245,10 @@ def test_a_budget_that_covers_no_request_sends_none(model, service):
 
 @pytest.mark.parametrize(
     ("task", "rounds"),
-    [("task=criteria", [3, 3]), ("mode=category", [3, 3, 32]), ("task=grade", None)],
+    [("task=criteria", [3, 3]), ("mode=category", [3, 3, 32]), ("task=grade", [10, 10, 10])],
 )
 def test_other_tasks(command, settings, service, task, rounds):
+    service.script = lambda call: grades(call) if is_grading(call) else None
     assert command(*settings, task, "cache=false").status == 0
     assert sizes(service) == rounds
 
@@ -260,3 +266,26 @@ def test_systems_that_use_no_batches_answer_once(command, settings, service, ser
     data = data_file([{"question": f"Question {i}?"} for i in range(3)])
     result = command(*settings, *data, "task=compare", "compare.systems=systems.yaml", "cache=false")
     assert (result.status, len(server.calls), sizes(service)) == (0, 6, [3, 3, 12])
+
+
+class Chained(Job):
+    """A user's job that hides every error, and asks a second question about the first reply."""
+
+    record_type = ItemRecord
+
+    async def work(self, item):
+        try:
+            ask = self.providers["judge"].complete
+            first = await ask(Request(f"{item.question} Say it in plain text."))
+            text = (await ask(Request(f"{first.text} Say it again, in plain text."))).text
+        except Exception:
+            text = "a default"
+        return ItemRecord.of(item, error=text)
+
+
+def test_a_job_that_hides_errors_still_gets_its_replies(model, service):
+    service.script = lambda call: f"[{call.prompt.partition(' Say')[0]}]"
+    session, items = Session(), pairs(2)
+    job = Chained(Dataset(items, items), {"judge": session.manage(model())})
+    records = wait_for(run_in_memory(job, session))
+    assert [record.error for record in records] == ["[[Question 0?]]", "[[Question 1?]]"]

@@ -214,3 +214,16 @@ def test_an_estimate_needs_no_key_and_knows_listed_prices(run):
     result = run("task=estimate", "provider=openai", "provider.model=gpt-4o-mini")
     assert "$0.15 in and $0.60 out" in result.out
     assert 0 < estimated(result)["cost"][0] < estimated(result)["cost"][1] < 0.1
+
+
+def test_an_estimate_says_what_the_cascade_and_batches_would_save(run):
+    command = ("task=estimate", "provider=openai", "provider.model=gpt-6.1-terra")
+    result = run(*command)
+    offers = dict(re.findall(r"(\S+=\S+(?: provider\S+)?): \$([\d.]+) to", result.out))
+    batched = run(*command, "provider.batch_api=true")
+    assert float(offers["provider.batch_api=true"]) == estimated(batched)["cost"][0]
+    assert "about 50% less" in result.out
+    assert "batch_api" not in batched.out
+    both, cascade = (float(offers[f"aggregator=cascade{s}"]) for s in (" provider.batch_api=true", ""))
+    assert both < cascade < estimated(result)["cost"][0]
+    assert "days old" in result.out

@@ -66,7 +66,6 @@ class Batches:
         self._meter, self._budget = meter, budget
         self._cache, self._run_folder = cache, run_folder
         self._providers: dict[str, Hosted] = {}
-        self._finished_items, self._their_cost = 0, 0.0
 
     def register(self, provider: Provider) -> None:
         """Even with `batch_api` off now, a provider may have batches open from before."""
@@ -130,9 +129,11 @@ class Batches:
             current_attempt.reset(token)
         attempt.put_off |= bool(attempt.unanswered)
         self._queue.add(attempt)
-        if attempt.spent and not attempt.put_off:
-            self._finished_items += 1
-            self._their_cost += attempt.spent
+
+    @property
+    def round_is_full(self) -> bool:
+        """Whether the budget leaves no room in this round for the items that are still to come."""
+        return self.replaying and self._queue.is_full and not self._cancelling
 
     async def send_and_wait(self) -> None:
         """Send what the attempts have queued, as far as the budget and the services allow."""
@@ -143,14 +144,13 @@ class Batches:
             )
         if not queue:
             raise RunStopped("The job waits for a batch but asks for nothing. It may cache errors.")
-        item_cost = self._their_cost / self._finished_items if self._finished_items else None
-        chosen = queue.affordable(item_cost)
+        chosen = queue.affordable()
         if len(chosen) < len(queue):
             advice = "A higher max_cost"
             if chosen[0].reservation.is_worst_case:
                 advice += " or a lower provider.max_tokens"
             self.say(
-                f"The budget covers {len(chosen):,} of {counted(len(queue), 'request')} for now. "
+                f"The budget covers {counted(len(chosen), 'request')} in this round. "
                 f"{advice} would take fewer rounds."
             )
         for lifecycle in self._lifecycles:

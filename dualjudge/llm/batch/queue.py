@@ -1,7 +1,10 @@
 """The requests that wait to be sent, and the choice of those that a budget covers."""
 
+import math
+import os
 import tempfile
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
 from dualjudge.llm.batch.store import decode_request, encode_request
@@ -41,62 +44,86 @@ class Queued:
     reservation: Reservation
 
 
+@dataclass(frozen=True, slots=True)
+class _Item:
+    """An item's requests. The dollars are running totals, for it and the items before it."""
+
+    requests: list[Queued]
+    reserved: float
+    to_finish: float
+
+
 class Queue:
     """The requests wait in a temporary file, so that a large run needs little memory."""
 
     def __init__(self, folder: Path, budget: Budget | None) -> None:
         self._budget = budget
-        self._keys = set[str]()
-        self._items: list[tuple[float, list[Queued]]] = []  # What each has spent, and asks for.
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        self._finished_items, self._their_cost = 0, 0.0
+        self.clear()
 
     def __len__(self) -> int:
         return len(self._keys)
 
+    def clear(self) -> None:
+        self._keys = set[str]()
+        self._items: list[_Item] = []
+        self._file.truncate(0)
+
     def add(self, attempt: Attempt) -> None:
+        if attempt.spent and not attempt.put_off:
+            self._finished_items += 1
+            self._their_cost += attempt.spent
         new = []
         for key, (provider, request) in attempt.unanswered.items():
             if key not in self._keys:
                 self._keys.add(key)
-                new.append(
-                    Queued(key, provider, self._file.seek(0, 2), *self._cost(provider, request))
-                )
+                position = self._file.seek(0, os.SEEK_END)
+                new.append(Queued(key, provider, position, *self._cost(provider, request)))
                 self._file.write(encode_request(request))
         if new:
-            self._items.append((attempt.spent, new))
+            before = self._items[-1] if self._items else _Item([], 0, 0)
+            reserved = sum(request.reservation.cost for request in new)
+            to_finish = self._cost_to_finish(new, attempt.spent)
+            self._items.append(_Item(new, before.reserved + reserved, before.to_finish + to_finish))
 
     def request_of(self, queued: Queued) -> Request:
         self._file.seek(queued.position)
         return decode_request(self._file.readline())
 
-    def affordable(self, item_cost: float | None) -> list[Queued]:
+    @property
+    def is_full(self) -> bool:
+        """Whether the budget covers some of the items and not all, so that more need not be run."""
+        return bool(self._items) and self._covers(0) and not self._covers(len(self._items) - 1)
+
+    def affordable(self) -> list[Queued]:
         """The requests of as many items as the budget is likely to finish, in the items' order.
 
-        `item_cost` is the mean cost of a finished item. Raises OverBudget if none is covered.
+        Raises OverBudget if no request is covered.
         """
-        if not self._budget:
-            return [request for _, requests in self._items for request in requests]
-        left, chosen = self._budget.left, list[Queued]()
-        reserved = to_finish = 0.0
-        for spent, requests in self._items:
-            costs = [request.likely_cost for request in requests]
-            to_finish += max(sum(costs), (item_cost or _CALLS_FOR_AN_ITEM * max(costs)) - spent)
-            reserved += sum(request.reservation.cost for request in requests)
-            if reserved > left or (chosen and to_finish > left):
-                break
-            chosen += requests
-        return chosen or [self._first_if_covered(self._budget)]
-
-    def clear(self) -> None:
-        self._keys, self._items = set(), []
-        self._file.truncate(0)
+        covered = takewhile(self._covers, range(len(self._items)))
+        chosen = [request for index in covered for request in self._items[index].requests]
+        if self._budget and not chosen:
+            return [self._first_if_covered(self._budget)]
+        return chosen
 
     def close(self) -> None:
         self._file.close()
 
+    def _covers(self, index: int) -> bool:
+        item, left = self._items[index], self._budget.left if self._budget else math.inf
+        return item.reserved <= left and (index == 0 or item.to_finish <= left)
+
+    def _cost_to_finish(self, requests: list[Queued], spent: float) -> float:
+        costs = [request.likely_cost for request in requests]
+        whole_item = _CALLS_FOR_AN_ITEM * max(costs)
+        if self._finished_items:
+            whole_item = self._their_cost / self._finished_items
+        return max(sum(costs), whole_item - spent)
+
     def _first_if_covered(self, budget: Budget) -> Queued:
         """One request is sent wherever the budget would allow an ordinary call."""
-        first = self._items[0][1][0]
+        first = self._items[0].requests[0]
         if first.reservation.is_worst_case:
             needed = first.reservation.cost
         else:
