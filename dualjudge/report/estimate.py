@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from dualjudge.analysis import Estimate
 from dualjudge.judging.cascade import TYPICAL_CLOSE_SHARES
+from dualjudge.llm.provider import Provider, service_info
 from dualjudge.report.blocks import Facts, Report, Section
 from dualjudge.report.sections import budget_caveat, price_notes, usage_table
 from dualjudge.report.wording import dollars
@@ -76,8 +77,8 @@ def _savings(estimate: Estimate, alternatives: Mapping[str, Estimate]) -> Iterat
             yield line(f"{setting} {_BATCH}", *other.in_batches)
         if setting == "aggregator=cascade":
             yield (
-                f"The cascade's figures assume that {TYPICAL_CLOSE_SHARES[1]:.0%} of the pairs stay "
-                "close, as with a strong judge on LLMBar."
+                f"The cascade's figures assume that {TYPICAL_CLOSE_SHARES[1]:.0%} of the pairs "
+                "stay close, as with a strong judge on LLMBar."
             )
 
 
@@ -93,5 +94,16 @@ def _basis(estimate: Estimate) -> str:
 def _budget(estimate: Estimate, max_cost: float) -> str:
     spent, least, most = (u.cost or 0 for u in (estimate.earlier, estimate.least, estimate.most))
     left = max(max_cost - spent, 0)
-    verdict = "is enough" if left >= most else "may be enough" if left >= least else "is not enough"
+    # The last call is made only if the budget covers the longest reply that it may have.
+    reserve = max(map(_longest_reply_cost, estimate.providers), default=0) if most else 0
+    verdict = "is not enough"
+    if left >= max(least, reserve):
+        verdict = "is enough" if left >= most + reserve else "may be enough"
+    if left < reserve:
+        verdict += f": one reply of provider.max_tokens costs {dollars(reserve)}"
     return f"{dollars(left)} is left of max_cost={max_cost:g}, which {verdict}"
+
+
+def _longest_reply_cost(provider: Provider) -> float:
+    price = provider.price()
+    return price.of(0, service_info(provider).output_limit() or 0) if price else 0

@@ -70,7 +70,7 @@ def cost_section(
         *([_by_judge_table(total)] if len(total.by_judge) > 1 else []),
         Facts("Calls", calls),
         Facts("Spend", list(_spend(meter, max_cost, providers))),
-        Facts("Prices", price_notes(providers) if total.cost else []),
+        Facts("Price", price_notes(providers) if total.cost else []),
     ]
     about = f"The calls that {who} answered. Replies from the cache are free."
     return Section("Cost", blocks, about, after_listing=True)

@@ -123,8 +123,12 @@ class OpenAIBatchServer(BatchApi, Service):
             case "POST", ["batches"]:
                 body = json.loads(data)
                 assert (body["endpoint"], body["completion_window"]) == (self.endpoint, "24h")
-                lines = [json.loads(line) for line in self.files[body["input_file_id"]].splitlines()]
-                assert {(x["method"], x["url"]) for x in lines} == {("POST", "/v1/chat/completions")}
+                lines = [
+                    json.loads(line) for line in self.files[body["input_file_id"]].splitlines()
+                ]
+                assert {(x["method"], x["url"]) for x in lines} == {
+                    ("POST", "/v1/chat/completions")
+                }
                 requests = [(line["custom_id"], line["body"]) for line in lines]
                 route = f"{self.api}/chat/completions"
                 return self.add_job("batch_", requests, route, headers, **body)

@@ -264,7 +264,9 @@ def test_systems_that_use_no_batches_answer_once(command, settings, service, ser
     system = f'{{model: "openai_compatible:fake", base_url: "{server.url}"'
     Path("systems.yaml").write_text(f"old: {system}}}\nnew: {system}, system_prompt: Be brief.}}")
     data = data_file([{"question": f"Question {i}?"} for i in range(3)])
-    result = command(*settings, *data, "task=compare", "compare.systems=systems.yaml", "cache=false")
+    result = command(
+        *settings, *data, "task=compare", "compare.systems=systems.yaml", "cache=false"
+    )
     assert (result.status, len(server.calls), sizes(service)) == (0, 6, [3, 3, 12])
 
 

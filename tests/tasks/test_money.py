@@ -208,6 +208,8 @@ def test_an_estimate_uses_the_runs_own_replies_and_checks_the_budget(run):
     result = run(*command, "task=estimate", "max_cost=0.5")
     assert estimated(result)["tokens out"] == (400, 1500)
     assert "$0.14 is left of max_cost=0.5, which is not enough" in result.out
+    result = run(*PRICED, "task=estimate", "max_cost=9", "provider.max_tokens=10000")
+    assert "is not enough: one reply of provider.max_tokens costs $10.00" in result.out
 
 
 def test_an_estimate_needs_no_key_and_knows_listed_prices(run):
@@ -224,6 +226,8 @@ def test_an_estimate_says_what_the_cascade_and_batches_would_save(run):
     assert float(offers["provider.batch_api=true"]) == estimated(batched)["cost"][0]
     assert "about 50% less" in result.out
     assert "batch_api" not in batched.out
-    both, cascade = (float(offers[f"aggregator=cascade{s}"]) for s in (" provider.batch_api=true", ""))
+    both, cascade = (
+        float(offers[f"aggregator=cascade{s}"]) for s in (" provider.batch_api=true", "")
+    )
     assert both < cascade < estimated(result)["cost"][0]
     assert "days old" in result.out

@@ -140,22 +140,19 @@ class Batches:
         queue = self._queue
         if self._cancelling:
             raise BatchesCancelled(
-                "No batch is open now, and nothing was sent. To go on, leave out batch_cancel."
+                "No batch is open now, and the replies that were finished are kept. To go on, "
+                "leave out provider.batch_cancel."
             )
         if not queue:
             raise RunStopped("The job waits for a batch but asks for nothing. It may cache errors.")
         chosen = queue.affordable()
         if len(chosen) < len(queue):
-            advice = "A higher max_cost"
-            if chosen[0].reservation.is_worst_case:
-                advice += " or a lower provider.max_tokens"
             self.say(
-                f"The budget covers {counted(len(chosen), 'request')} in this round. "
-                f"{advice} would take fewer rounds."
+                f"The budget covers {counted(len(chosen), 'request')} in this round, and reserves "
+                "more than each is likely to cost. A higher max_cost would take fewer rounds."
             )
         for lifecycle in self._lifecycles:
-            identity = lifecycle.provider.identity()
-            await lifecycle.send([q for q in chosen if q.provider.identity() == identity], queue)
+            await lifecycle.send([q for q in chosen if q.provider is lifecycle.provider], queue)
         queue.clear()
         await self._wait(poll_first=False)
 
