@@ -7,14 +7,15 @@ capital ever grows 40-fold is at most 2.5%. The same bets on the losses give the
 """
 
 from collections import Counter, defaultdict
-from statistics import fmean
+from functools import lru_cache
 
 import numpy as np
 
-from dualjudge.analysis.intervals import TAIL, Interval, Standing
+from dualjudge.analysis.intervals import TAIL, Floats, Interval, Standing
 
 _STAKES = np.array([0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.75, 0.9])
 """The share of its capital that each bet risks. A small lead is best shown by a small stake."""
+_LOG_GOAL = np.log(len(_STAKES) / TAIL)  # Each bet starts with a capital of 1.
 
 
 class ConfidenceSequence:
@@ -24,6 +25,8 @@ class ConfidenceSequence:
         self.standing: Standing = "can't tell"
         """Once it is better or worse, it never changes."""
         self._wins, self._losses = Counter[float](), Counter[float]()
+        self._log_capital = np.zeros((2, len(_STAKES)))
+        """Of the bets on wins and of those on losses, against a win rate of a half."""
         self._when_settled: Interval = (0.0, 1.0)
 
     def add(self, *scores: float | None) -> None:
@@ -32,13 +35,17 @@ class ConfidenceSequence:
         None is a pair with no verdict. It is a loss in the test for "better" and a win in the test
         for "worse", so that the interval holds however it would have gone.
         """
-        self._wins[fmean(score or 0.0 for score in scores)] += 1
-        self._losses[fmean(0.0 if score is None else 1 - score for score in scores)] += 1
+        win = sum(score or 0.0 for score in scores) / len(scores)
+        loss = sum(0.0 if score is None else 1 - score for score in scores) / len(scores)
+        self._wins[win] += 1
+        self._losses[loss] += 1
         if self.standing != "can't tell":
             return
-        if _is_above(self._wins, 0.5):
+        self._log_capital += _log_growth((win, loss), 0.5)
+        is_better, is_worse = np.logaddexp.reduce(self._log_capital, axis=1) >= _LOG_GOAL
+        if is_better:
             self.standing, self._when_settled = "better", (_lower_limit(self._wins), 1.0)
-        elif _is_above(self._losses, 0.5):
+        elif is_worse:
             self.standing, self._when_settled = "worse", (0.0, 1 - _lower_limit(self._losses))
 
     @property
@@ -63,11 +70,10 @@ class Stopping:
         return self._sequences[system].standing != "can't tell"
 
 
-def _is_above(scores: Counter[float], rate: float) -> bool:
-    """Whether the bets have shown that the mean score is above `rate`."""
-    growth = np.log1p(np.outer(np.array(list(scores)) / rate - 1, _STAKES))
-    capital = np.logaddexp.reduce(np.array(list(scores.values())) @ growth)
-    return bool(capital >= np.log(len(_STAKES) / TAIL))
+@lru_cache(maxsize=64)
+def _log_growth(scores: tuple[float, ...], rate: float) -> Floats:
+    """For each score and each stake, the return of a bet that the score is above `rate`."""
+    return np.log1p(np.outer(np.array(scores) / rate - 1, _STAKES))
 
 
 def _lower_limit(scores: Counter[float]) -> float:
@@ -75,5 +81,7 @@ def _lower_limit(scores: Counter[float]) -> float:
     low, high = 0.0, 1.0
     for _ in range(30):
         middle = (low + high) / 2
-        low, high = (middle, high) if _is_above(scores, middle) else (low, middle)
+        log_capital = np.array(list(scores.values())) @ _log_growth(tuple(scores), middle)
+        is_ruled_out = np.logaddexp.reduce(log_capital) >= _LOG_GOAL
+        low, high = (middle, high) if is_ruled_out else (low, middle)
     return low
