@@ -1,14 +1,15 @@
 """Ranking systems from Python, with gates that read well in a test."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dualjudge.analysis.systems import GateResult, Ranking, SystemResult, check_gate, rank_systems
+from dualjudge.api.tables import rows_of
 from dualjudge.choices import Gate
-from dualjudge.data import File, Row
+from dualjudge.data import File
 from dualjudge.data.shapes import Columns
 from dualjudge.data.shapes.votes import to_votes
 from dualjudge.errors import InputError
@@ -89,16 +90,5 @@ def rank(
     """
     columns = columns or {}
     is_path = isinstance(votes, str | PathLike)
-    rows = File(Path(str(votes)), columns=columns).rows() if is_path else _rows(votes)
+    rows = File(Path(str(votes)), columns=columns).rows() if is_path else rows_of(votes, "vote")
     return RankResult(rank_systems(to_votes(rows, columns)[0], baseline))
-
-
-def _rows(votes: Any) -> Iterator[Row]:
-    if hasattr(votes, "itertuples"):
-        names, frame = list(map(str, votes.columns)), votes.astype(object)
-        cells = frame.where(frame.notna(), None).itertuples(index=False, name=None)
-        votes = (dict(zip(names, row, strict=True)) for row in cells)
-    for number, vote in enumerate(votes if isinstance(votes, Iterable) else [votes], start=1):
-        if not isinstance(vote, Mapping):
-            raise InputError(f"votes must be a path, a DataFrame or dicts, not {vote!r:.60}.")
-        yield Row(vote, f"vote {number}")

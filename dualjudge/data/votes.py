@@ -39,7 +39,6 @@ class Votes:
     """An index into `systems`, as is `b`."""
     b: NDArray[np.int32]
     question: NDArray[np.int32]
-    """Questions are numbered in the order in which they first appear."""
     category: NDArray[np.int32]
     gap: NDArray[np.int32]
     score: NDArray[np.float64]
@@ -91,6 +90,14 @@ class Votes:
         return {value: self[part] for value, part in parts}
 
 
+def check_system_count(count: int) -> None:
+    if count > MAX_SYSTEMS:
+        raise InputError(
+            f"over the limit of {MAX_SYSTEMS:,} systems. Check that the columns system_a and "
+            "system_b hold the systems' names, and not their answers."
+        )
+
+
 class VoteList:
     """Collects votes one at a time. `systems` come first, even those that get no vote."""
 
@@ -130,11 +137,7 @@ class VoteList:
         )
         longer = (lengths[0] - lengths[1]) / (sum(lengths) or 1) if lengths else math.nan
         self._numbers.extend((score, longer, label))
-        if len(systems) > MAX_SYSTEMS:
-            raise InputError(
-                f"over the limit of {MAX_SYSTEMS:,} systems. Check that the columns system_a and "
-                "system_b hold the systems' names, and not their answers."
-            )
+        check_system_count(len(systems))
 
     def votes(self) -> Votes:
         a, b, question, category, gap = np.array(self._codes, np.int32).reshape(-1, 5).T

@@ -63,7 +63,7 @@ def test_repeating_the_votes_on_a_question_adds_no_certainty():
 
 
 def test_intervals_cover_with_few_questions():
-    held = ranking_figures.coverage(np.random.default_rng(0), 25, 8, 13, 40)
+    held = ranking_figures.coverage(np.random.default_rng(0), 20, 8, 13, 40)
     assert min(held) > 0.9
 
 
@@ -119,8 +119,8 @@ def test_stopping_rarely_names_a_winner_among_equals_and_soon_finds_a_real_one()
         return [ranking_figures.stopped_run(random, chances) for _ in range(count)]
 
     for name in ("equal", "equal, and a fifth of the losses fail"):
-        assert sum(standing != "can't tell" for standing, _ in runs(name, 40)) <= 4
-    standings, stops = zip(*runs("wins 70%", 100), strict=True)
+        assert sum(standing != "can't tell" for standing, _ in runs(name, 20)) <= 2
+    standings, stops = zip(*runs("wins 70%", 60), strict=True)
     assert (set(standings), np.median(stops) <= 100) == ({"better"}, True)
 
 

@@ -40,7 +40,7 @@ class Fit:
     def reach(self) -> Floats:
         """Half the width of each θ's 95% interval. Infinite for a system with only one question."""
         variance = np.maximum(np.diag(self.clustered), np.diag(self.independent))
-        return np.sqrt(variance) * _multiplier(self.questions)
+        return np.sqrt(variance.clip(1e-300)) * _multiplier(self.questions)
 
     def reach_of_differences(self) -> Floats:
         """The same for θ(row) − θ(column). It is infinite between groups."""
@@ -67,7 +67,7 @@ def fit_bradley_terry(votes: Votes, by_length: bool = False) -> Fit:
     # Only differences are identified, so each group's first system is held at zero.
     free = np.setdiff1d(np.arange(count + by_length), np.unique(group, return_index=True)[1])
     rows = _rows(votes, ties, by_length, free)
-    coefficients = _logistic_regression(rows)
+    coefficients = _logistic_regression(rows if by_length else _pooled(rows, votes))
     clustered, independent = _covariances(rows, coefficients)
     same_group = group[:, None] == group
     centring = np.eye(count) - same_group / same_group.sum(axis=1)
@@ -123,6 +123,16 @@ def _rows(votes: Votes, ties: Floats, by_length: bool, free: NDArray[np.int64]) 
         weight=np.r_[np.ones(len(votes)), imagined],
         cluster=np.r_[votes.question, votes.question.max() + 1 + np.arange(len(imagined))],
     )
+
+
+def _pooled(rows: _Rows, votes: Votes) -> _Rows:
+    """One row for all the votes between two systems. The fit is the same, and much quicker."""
+    imagined = -1 - np.arange(len(rows.score) - len(votes))
+    pairing = np.r_[votes.a.astype(np.int64) * len(votes.systems) + votes.b, imagined]
+    _, first, which = np.unique(pairing, return_index=True, return_inverse=True)
+    weight = np.bincount(which, rows.weight).astype(float)
+    score = np.bincount(which, rows.weight * rows.score) / weight
+    return _Rows(rows.design[first], score, weight, rows.cluster[first])
 
 
 def _logistic_regression(rows: _Rows) -> Floats:

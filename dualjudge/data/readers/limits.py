@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate, groupby, islice
 from operator import itemgetter
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from dualjudge.data.readers.rows import Row, suffix_of
 from dualjudge.errors import InputError
@@ -104,13 +104,7 @@ def within_limits(rows: Iterable[Row], origin: object) -> Iterator[Row]:
     for count, row in enumerate(rows, start=1):
         columns.update(row.values)
         cells += len(row.values)
-        for name, value in row.values.items():
-            if isinstance(value, str) and len(value) <= MAX_CELL_LENGTH:
-                length += len(value)
-            elif isinstance(value, int | float):
-                length += 1
-            else:
-                length += _checked_length(value, f"{row.place}, column {name!r:.60}")
+        length += _row_length(row)
         if (
             len(columns) > MAX_COLUMNS
             or count > MAX_ROWS
@@ -122,6 +116,24 @@ def within_limits(rows: Iterable[Row], origin: object) -> Iterator[Row]:
             check(cells, MAX_CELLS, "cells", origin)
             check(length, MAX_BYTES, "characters", origin)
         yield row
+
+
+def _row_length(row: Row) -> int:
+    values: Any = row.values.values()
+    try:  # Most rows hold nothing but short texts.
+        if row.flat and (length := sum(map(len, values))) <= MAX_CELL_LENGTH:
+            return length
+    except TypeError:
+        pass
+    length = 0
+    for name, value in row.values.items():
+        if isinstance(value, str) and len(value) <= MAX_CELL_LENGTH:
+            length += len(value)
+        elif isinstance(value, int | float):
+            length += 1
+        else:
+            length += _checked_length(value, f"{row.place}, column {name!r:.60}")
+    return length
 
 
 def _checked_length(cell: object, place: str) -> int:

@@ -31,7 +31,7 @@ _FENCE = "```"  # Around a table that was copied from Markdown.
 _MISSING = BadCell("", "is missing: the row ends too soon. Look for an unquoted line break.")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # Making a frozen one takes longer than parsing its line.
 class Line:
     cells: Sequence[str | BadCell]
     place: str
