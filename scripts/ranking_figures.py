@@ -1,8 +1,8 @@
 """Simulates votes to measure the figures in docs/ranking.md: stopping, coverage and speed.
 
-    python scripts/ranking_figures.py stopping
-    python scripts/ranking_figures.py coverage --runs 300
-    python scripts/ranking_figures.py speed
+python scripts/ranking_figures.py stopping
+python scripts/ranking_figures.py coverage --runs 300
+python scripts/ranking_figures.py speed
 """
 
 import argparse

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 import pytest
-from scripts import ranking_figures
 
 from dualjudge.analysis.systems import ConfidenceSequence, rank_systems
 from dualjudge.data.votes import MAX_SYSTEMS, VoteList
 from dualjudge.errors import InputError
 from dualjudge.report.systems import ranking_report
+from scripts import ranking_figures
 
 
 def votes_of(rows):

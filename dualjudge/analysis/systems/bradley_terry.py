@@ -40,7 +40,7 @@ class Fit:
     def reach(self) -> Floats:
         """Half the width of each θ's 95% interval. Infinite for a system with only one question."""
         variance = np.maximum(np.diag(self.clustered), np.diag(self.independent))
-        return np.sqrt(variance.clip(1e-300)) * _multiplier(self.questions)
+        return np.asarray(np.sqrt(variance.clip(1e-300)) * _multiplier(self.questions))
 
     def reach_of_differences(self) -> Floats:
         """The same for θ(row) − θ(column). It is infinite between groups."""

@@ -12,6 +12,8 @@ from dualjudge.judging import Record, Verdict, main_arm
 from dualjudge.judging.records import SIGNS
 from dualjudge.text import name_key
 
+_WINS_KEPT = 10
+
 
 @dataclass(frozen=True)
 class Unanswered:
@@ -46,7 +48,6 @@ def judged_pairs(
     scale: Scale,
     systems: Sequence[str] = (),
     unanswered: Sequence[Unanswered] = (),
-    wins_kept: int = 20,
 ) -> JudgedPairs:
     """Reads each pair and record once. `scale` is the one on which criteria were compared."""
     votes, on_criteria = VoteList(systems), VoteList(systems)
@@ -74,7 +75,7 @@ def judged_pairs(
             on_criteria.add(a, b, score, question, spellings.setdefault(name_key(name), name))
         if verdict.winner != "tie":
             heap = wins[(a, b) if verdict.winner == "A" else (b, a)]
-            push = heapq.heappush if len(heap) < wins_kept else heapq.heappushpop
+            push = heapq.heappush if len(heap) < _WINS_KEPT else heapq.heappushpop
             push(heap, (abs(verdict.margin), -index))
     while waiting:
         _add_unanswered(votes, waiting.pop())

@@ -73,7 +73,7 @@ class Stopping:
 @lru_cache(maxsize=64)
 def _log_growth(scores: tuple[float, ...], rate: float) -> Floats:
     """For each score and each stake, the return of a bet that the score is above `rate`."""
-    return np.log1p(np.outer(np.array(scores) / rate - 1, _STAKES))
+    return np.asarray(np.log1p(np.outer(np.array(scores) / rate - 1, _STAKES)))
 
 
 def _lower_limit(scores: Counter[float]) -> float:

@@ -72,7 +72,7 @@ class Winners:
 
     def settled(self, scores: NDArray[np.float64], notes: dict[str, None]) -> NDArray[np.float64]:
         """One of the two readings, once all the rows have been seen."""
-        if not np.array_equal(*scores, equal_nan=True):
+        if not np.array_equal(scores[0], scores[1], equal_nan=True):
             if self.has_names and self.has_sides:
                 raise InputError(
                     "Some winners are given by side and some by name, and the systems' names look "

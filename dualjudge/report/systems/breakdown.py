@@ -49,7 +49,7 @@ def regressions_section(
         for margin, index in judged.clearest_wins.get((ranking.baseline, name), ())
     ]
     rows, lines = [], []
-    for margin, index, name in sorted(losses)[: 2 * _MAX_ROWS]:
+    for margin, index, name in sorted(losses)[:_MAX_ROWS]:
         pair = pairs[index]
         question = " ".join(pair.question.split())
         reason = " ".join(records[pair.id].verdict.reason.split()) or "The judge gave no reason."
@@ -66,7 +66,8 @@ def regressions_section(
     header = ["question", "system", "margin", "the judge's reason"]
     table = Table(header, rows, (0, 1, 3), caption=caption, detail=True)
     about = f"The questions on which {ranking.baseline} did better, the worst first."
-    return Section("Regressions", [table, Facts("Worst", lines[:_WORST_SHOWN])], about)
+    worst = Facts("Worst", lines[:_WORST_SHOWN], text_only=True)
+    return Section("Regressions", [table, worst], about)
 
 
 def _section(

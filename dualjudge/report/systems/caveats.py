@@ -116,14 +116,15 @@ def _length(ranking: Ranking) -> Iterator[str]:
         if raw is None or controlled is None or system.rating is None or base is None:
             continue
         fitted = 1 / (1 + 10 ** ((base - system.rating) / 400))
-        if min(abs(controlled - raw), abs(controlled - fitted)) >= LARGE_GAP:
+        is_large = min(abs(controlled - raw), abs(controlled - fitted)) >= LARGE_GAP
+        if is_large and system.pairs >= MIN_PAIRS_FOR_RATE:
             gaps[f"{name} from {raw:.0%} to {controlled:.0%}"] = abs(controlled - raw)
     if gaps:
         liked = "longer" if (ranking.length_coefficient or 0) > 0 else "shorter"
         yield (
-            f"The {liked} answer tends to win. At equal lengths, the win rate would go: "
-            f"{listed(sorted(gaps, key=lambda gap: -gaps[gap]))}. Length control also rewards "
-            "answers that are cut short, so read some before you trust either figure."
+            f"The {liked} answer tends to win, and length control moves "
+            f"{listed(sorted(gaps, key=lambda gap: -gaps[gap]))}. It also rewards answers that "
+            "are cut short, so read some before you trust either win rate."
         )
 
 

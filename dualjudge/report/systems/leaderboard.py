@@ -10,7 +10,7 @@ from dualjudge.data.votes import Votes
 from dualjudge.report.blocks import Facts, Figure, Grid, RateChart, RateRow, Section
 from dualjudge.report.sections import MAX_ROWS, left_out
 from dualjudge.report.wording import MISSING, percent, with_interval
-from dualjudge.text import clipped
+from dualjudge.text import clipped, counted
 
 _MAX_ON_PAGE = 200
 _MAX_IN_GRID = 12
@@ -18,7 +18,7 @@ _MAX_GROUPS = 5
 _LONGEST_NAME = 60
 
 
-def leaderboard_section(ranking: Ranking) -> Section | None:
+def leaderboard_section(ranking: Ranking, votes: Votes) -> Section | None:
     """With two systems it says no more than the win rate, so only the page has it."""
     groups: dict[int, dict[str, SystemResult]] = {}
     for name, system in ranking.systems.items():
@@ -31,7 +31,12 @@ def leaderboard_section(ranking: Ranking) -> Section | None:
         blocks += _charts(RateChart((title, "rating"), rows), rescaled=True)
     if len(groups) > _MAX_GROUPS:
         blocks.append(Facts("Groups", [left_out(len(groups) - _MAX_GROUPS)]))
-    about = "Bradley-Terry ratings on the Elo scale. A system could hold any rank in its range."
+    scored = votes.scored
+    questions = counted(len(np.unique(scored.question)), "question")
+    about = (
+        f"Bradley-Terry ratings on the Elo scale, from {counted(len(scored), 'pair')} on "
+        f"{questions}. Beside each rank is the range of ranks that those pairs allow."
+    )
     if ranking.sequential:
         about += " Unlike the win rates' intervals, these don't allow for stopping early."
     section = Section("Leaderboard", blocks, about)
@@ -62,7 +67,8 @@ def baseline_section(ranking: Ranking) -> Section | None:
     if ranking.sequential:
         about += " They stay valid though the run could stop early, and so are wider."
     section = Section(f"Against {ranking.baseline}", _charts(chart), about, wide=True)
-    return section if ranking.baseline_matters else section.page_only()
+    is_needed = ranking.baseline_matters and len(ranking.challengers) > 1
+    return section if is_needed else section.page_only()
 
 
 def head_to_head_section(ranking: Ranking, votes: Votes) -> Section | None:
@@ -81,7 +87,7 @@ def head_to_head_section(ranking: Ranking, votes: Votes) -> Section | None:
     if len(rated) > len(names):
         about += f" These are {len(names)} of the {len(rated):,} systems."
     grid = Grid("system", names, cells, detail=True)
-    return Section("Head to head", [grid], about, wide=True) if cells else None
+    return Section("Head to head", [grid], about, wide=len(names) > 4) if cells else None
 
 
 def _rating_row(name: str, system: SystemResult, is_baseline: bool) -> RateRow:

@@ -16,7 +16,7 @@ from dualjudge.choices import Gate
 from dualjudge.data import Pair
 from dualjudge.data.votes import Votes
 from dualjudge.judging import Record, Scales
-from dualjudge.report.blocks import KeyFigure, Report, Section, present
+from dualjudge.report.blocks import KeyFigure, Report, Section, as_details, present
 from dualjudge.report.systems import breakdown, caveats, leaderboard, sentences
 
 _MAX_TRACKED = 100  # Systems. MLflow's UI is slow with thousands of metrics.
@@ -69,7 +69,7 @@ def ranking_report(
     result = check_gate(ranking, gate) if gate else None
     answer, *more = sentences.summary(ranking)
     sections = [
-        leaderboard.leaderboard_section(ranking),
+        leaderboard.leaderboard_section(ranking, votes),
         leaderboard.baseline_section(ranking),
         criteria,
         breakdown.categories_section(ranking),
@@ -95,18 +95,18 @@ def ranking_report(
 
 def _key_figures(ranking: Ranking) -> list[KeyFigure]:
     """With one challenger, its win rate is what runs are compared by."""
-    if len(ranking.challengers) != 1:
-        return []
-    [(name, system)] = ranking.challengers.items()
-    note = f"{system.won:,} won, {system.lost:,} lost, {system.tied:,} tied"
-    label = f"Win rate of {name}"
-    figures = [KeyFigure(label, system.win_rate, system.interval, "win_rate", note=note)]
-    if system.length_controlled is not None:
-        rate, bounds = system.length_controlled, system.length_controlled_interval
-        figures.append(KeyFigure("Length-controlled", rate, bounds))
-    if corrected := system.corrected_win_rate:
-        figures.append(KeyFigure("Corrected by labels", corrected.estimate, corrected.interval))
-    return [replace(figure, detail=True) for figure in figures]
+    challengers, figures = ranking.challengers, []
+    metric = "win_rate" if len(challengers) == 1 else None
+    for name, system in challengers.items() if len(challengers) <= sentences.MAX_IN_DETAIL else ():
+        note = f"{system.won:,} won, {system.lost:,} lost, {system.tied:,} tied"
+        label = f"Win rate of {name}"
+        figures.append(KeyFigure(label, system.win_rate, system.interval, metric, note=note))
+        if metric and system.length_controlled is not None:
+            rate, bounds = system.length_controlled, system.length_controlled_interval
+            figures.append(KeyFigure("Length-controlled", rate, bounds))
+        if metric and (corrected := system.corrected_win_rate):
+            figures.append(KeyFigure("Corrected by labels", corrected.estimate, corrected.interval))
+    return as_details(figures)
 
 
 def _metrics(ranking: Ranking, gate: GateResult | None) -> dict[str, object]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from dualjudge.analysis import Interval
-from dualjudge.analysis.systems import GateResult, Ranking
+from dualjudge.analysis import MIN_PAIRS_FOR_RATE, Interval
+from dualjudge.analysis.systems import GateResult, Ranking, SystemResult
 from dualjudge.analysis.systems.win_rates import SMALLEST_LEAD
 from dualjudge.text import clipped, counted
 
@@ -14,13 +14,16 @@ _MAX_NAMED = 5
 
 def summary(ranking: Ranking) -> list[str]:
     """The first sentence is the answer."""
-    names = list(ranking.challengers)
-    lines = [_leader(ranking)] if len(names) > 1 else []
-    if len(names) > MAX_IN_DETAIL:
-        return [*lines, _standings(ranking)] if ranking.baseline_matters else lines
-    for name in names:
-        lines += [against_baseline(ranking, name), *_details(ranking, name)]
-    return lines
+    challengers = ranking.challengers
+    if len(challengers) > MAX_IN_DETAIL:
+        return [_leader(ranking), *([_standings(ranking)] if ranking.baseline_matters else [])]
+    on_each = [
+        [against_baseline(ranking, name), _to_settle(system), _by_criterion(name, system)]
+        for name, system in challengers.items()
+    ]
+    if len(challengers) > 1:
+        return [_leader(ranking), *(" ".join(filter(None, each)) for each in on_each)]
+    return [*filter(None, on_each[0]), *_adjusted(*challengers.values())]
 
 
 def against_baseline(ranking: Ranking, name: str) -> str:
@@ -39,7 +42,9 @@ def against_baseline(ranking: Ranking, name: str) -> str:
 
 
 def gate(result: GateResult) -> str:
-    outcome = "passed" if result.passed else "failed" if result.decided else "is undecided"
+    if result.passed:
+        return f"The gate {result.rule} passed."
+    outcome = "failed" if result.decided else "is undecided"
     return f"The gate {result.rule} {outcome}. {result.reason}"
 
 
@@ -86,24 +91,31 @@ def _standings(ranking: Ranking) -> str:
     return f"Against the baseline {ranking.baseline}: {'; '.join(parts)}."
 
 
-def _details(ranking: Ranking, name: str) -> Iterator[str]:
-    system = ranking.systems[name]
+def _by_criterion(name: str, system: SystemResult) -> str:
     findings = [
         f"{standing} on {listed(criteria)}"
         for standing in ("better", "worse")
         if (criteria := [c for c, result in system.criteria.items() if result.standing == standing])
     ]
-    if findings:
-        yield f"By criterion, {name} is {', and '.join(findings)}."
+    return f"By criterion, {name} is {', and '.join(findings)}." if findings else ""
+
+
+def _to_settle(system: SystemResult) -> str:
+    if not system.questions_needed or system.win_rate is None:
+        return ""
+    questions = f"about {system.questions_needed:,} questions in all"
+    if abs(system.win_rate - 0.5) >= SMALLEST_LEAD:
+        return f"At that rate, {questions} would settle it."
+    return f"They may be equal: a win rate of {0.5 + SMALLEST_LEAD:.0%} takes {questions} to show."
+
+
+def _adjusted(system: SystemResult) -> Iterator[str]:
+    """The win rates that stand beside the raw one."""
     if corrected := system.corrected_win_rate:
         yield (
-            f"Corrected by {counted(corrected.labels, 'label')}, the win rate of {name} is "
+            f"Corrected by {counted(corrected.labels, 'label')}, the win rate is "
             f"{rate(corrected.estimate, corrected.interval)}: {corrected.standing}."
         )
-    if system.questions_needed and system.win_rate is not None:
-        more = f"about {system.questions_needed:,} questions in all (it has {system.questions:,})"
-        if abs(system.win_rate - 0.5) >= SMALLEST_LEAD:
-            yield f"If that win rate holds, {more} would settle it."
-        else:
-            smallest = f"{0.5 + SMALLEST_LEAD:.0%}"
-            yield f"They may be equal. Showing a win rate of {smallest} would take {more}."
+    controlled, bounds = system.length_controlled, system.length_controlled_interval
+    if controlled is not None and bounds and system.pairs >= MIN_PAIRS_FOR_RATE:
+        yield f"The length-controlled win rate is {rate(controlled, bounds)}."
