@@ -102,15 +102,13 @@ class RunComparison:
             r.per_pair and r.per_pair.cost for r in self.results
         )
         kind = "is the cheapest" if in_money else "takes the fewest tokens"
-        advice = [
-            f"Run {number} {kind} of the runs that can't be told from the most accurate: "
-            f"{self.described(chosen.result)}."
-        ]
+        advice = [f"Run {number} {kind} of the runs that can't be told from the most accurate."]
         if chosen.difference:
             spends = [
                 wording.cost(u.cost and 1000 * u.cost) if in_money else f"{u.tokens:,.0f}"
                 for u in (used, most)
             ]
+            advice.append(f"It has {self.described(chosen.result)}.")
             advice.append(
                 f"It takes {spends[0]} {'for 1,000 pairs' if in_money else 'tokens a pair'}, and "
                 f"run 1 takes {spends[1]}. Its accuracy differs by "
