@@ -187,11 +187,12 @@ def test_peoples_scores_measure_the_judge_and_correct_its_mean(run, server):
     assert result.results["mean"] == 0.625
     assert "+1.00 points on people's scale of 1 to 5: it is more generous" in result.out
 
-    Path("labels.csv").write_text("id,label,how,note\nr23,0,picked,\nr22,0.5,random,\n")
+    Path("labels.csv").write_text("id,label,how,note\nr23,0,picked,Too sure\nr22,0.5,random,\n")
     results = run(*settings, "labels=labels.csv").results
     assert results["corrections"] == 1
     assert results["mean"] == pytest.approx(0.625 - 1 / 24)
     assert results["human"]["labelled"] == 13
+    assert ",,0.0,Too sure,ok" in (result.folder / "verdicts.csv").read_text("utf-8")
     assert len(server.calls) == 24
 
 

@@ -38,6 +38,9 @@ class HumanScores:
         scores += [file.picked[record.id] for file in self.files if record.id in file.picked]
         return fmean(scores) if scores else None
 
+    def note(self, record: Graded) -> str:
+        return "\n".join(file.notes[record.id] for file in self.files if record.id in file.notes)
+
     def _in_data(self, record: Graded) -> list[float]:
         low, high = self.scale
         return [] if record.label is None else [(record.label - low) / (high - low)]

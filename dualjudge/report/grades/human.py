@@ -45,7 +45,7 @@ def human_section(human: HumanAgreement | None, with_score: int) -> Section | No
     elif human.labelled < with_score:
         lines.append("The corrected mean holds only if people scored a random sample.")
     about = f"On the {counted(human.labelled, 'response')} that people scored, with 95% intervals."
-    return Section("The judge against people", [Facts("People", lines)], about)
+    return Section("The judge against people", [Facts("People", lines)], about, after_listing=True)
 
 
 def human_notices(human: HumanAgreement | None) -> Iterator[Notice]:

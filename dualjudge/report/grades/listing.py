@@ -1,11 +1,14 @@
 """Graded responses one by one: their rows in a spreadsheet and in MLflow, and on a page."""
 
 from dataclasses import dataclass, field
+from statistics import fmean
 
 from dualjudge.analysis.grades import HumanScores
 from dualjudge.grading import THRESHOLD, Graded, GradeItem
 from dualjudge.judging.rubric_file import FileCriterion, RubricFile
 from dualjudge.report.listing import NOT_REACHED, Listing, Row, long_text, remark
+
+_FROM_REVIEW = ("human_label", "correction", "human_note")
 
 
 @dataclass(frozen=True)
@@ -20,8 +23,8 @@ class GradedListing(Listing[GradeItem, Graded]):
 
     def result_columns(self) -> list[str]:
         scores = (f"score_{criterion.name}" for criterion in self._criteria)
-        corrected = ["correction"] if self.human.files or self.human.picked_in_data else []
-        return ["score", "passed", *corrected, "reason", *scores, "status", "error"]
+        reviewed = _FROM_REVIEW if self.human.files or self.human.picked_in_data else ()
+        return ["score", "passed", "reason", *scores, *reviewed, "status", "error"]
 
     def result_cells(self, item: GradeItem, record: Graded | None) -> Row:
         return self._cells(record) if record else {"status": NOT_REACHED}
@@ -33,7 +36,7 @@ class GradedListing(Listing[GradeItem, Graded]):
         return about | {name: (cells | values).get(name) for name in self.result_columns()}
 
     def page_entry(self, item: GradeItem, record: Graded) -> Row:
-        people, rubric = self.human.random(record), item.rubric or self.rubric
+        rubric = item.rubric or self.rubric
         with_levels = {c.name for c in rubric.criteria if c.levels} if rubric else ()
         return {
             "id": record.id,
@@ -44,7 +47,8 @@ class GradedListing(Listing[GradeItem, Graded]):
             "columns": {name: long_text(text) for name, text in item.columns.texts.items()},
             "score": record.score,
             "passed": record.passed,
-            "human": sum(people) / len(people) if people else None,
+            "human": self._human_label(record),
+            "note": remark(self.human.note(record)),
             "correction": self.human.correction(record),
             "error": remark(record.error),
             "rawReply": long_text(record.raw_reply or ""),
@@ -71,11 +75,17 @@ class GradedListing(Listing[GradeItem, Graded]):
     def _criteria(self) -> tuple[FileCriterion, ...]:
         return self.rubric.criteria if self.rubric else ()
 
+    def _human_label(self, record: Graded) -> float | None:
+        scores = self.human.random(record)
+        return fmean(scores) if scores else None
+
     def _cells(self, record: Graded) -> Row:
         return {
             "score": record.score,
             "passed": record.passed,
+            "human_label": self._human_label(record),
             "correction": self.human.correction(record),
+            "human_note": self.human.note(record),
             "reason": record.reason,
             **{f"score_{grade.criterion}": grade.score for grade in record.grades},
             "status": record.status,

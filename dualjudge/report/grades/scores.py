@@ -190,7 +190,7 @@ def _histogram(summary: GradeSummary, threshold: float) -> Section | None:
     bins = ["under 0.1", *(f"{tenth / 10} to {(tenth + 1) / 10}" for tenth in range(1, 10))]
     line = (max(threshold, 0), "threshold")
     ticks, series = ["0 or less", "0.5", "1"], {"responses": summary.histogram}
-    return Section("Scores", [Histogram(bins, ticks, series, line, detail=True)])
+    return Section("Scores", [Histogram(bins, ticks, series, line, detail=True)], after_listing=True)
 
 
 def _not_told_apart(summary: GradeSummary) -> Iterator[Notice]:

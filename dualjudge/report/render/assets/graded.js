@@ -53,6 +53,7 @@ function makeView(listing, changed) {
     inside: (item) => [
       item.error && el("p.warning", {}, item.error),
       item.correction !== null && el("p.about", {}, `A person's score replaces the judge's${item.score === null ? "" : `, which was ${item.score.toFixed(2)}`}.`),
+      item.note && el("p.about", { dir: "auto" }, `Note: ${item.note}`),
       material(item),
       item.grades.length > 0 && titled("Criteria, with their weights", item.grades.map(criterion(item))),
       item.rawReply && titled("The judge's reply", textBox(item.rawReply, "The judge's reply")),
