@@ -12,10 +12,12 @@ from dualjudge.data.shapes.fields import MAPPED, Fields
 from dualjudge.errors import InputError
 from dualjudge.judging.rubric_file import RubricFile
 from dualjudge.llm.quoting import find_column
+from dualjudge.text import name_key
 
 Scale = tuple[float, float]
 
 _USUAL_NAMES = ("humanscore", "humanrating", "humangrade")
+_NO_SCORE = ("", "-", "na", "n/a", "nan", "none", "null")
 _WORDS = {"good": 1.0, "pass": 1.0, "bad": 0.0, "fail": 0.0}
 _SCALE = re.compile(r"\s*(-?[\d.]+)\s*(?:-|–|to|\.\.)\s*(-?[\d.]+)\s*")
 
@@ -130,11 +132,11 @@ class HumanColumn:
             cell = self.codes.translated(cell)
         elif self._guessed and isinstance(cell, list | dict):
             cell = str(cell)
-        if not (text := optional_text(cell)):
+        if (text := name_key(optional_text(cell))) in _NO_SCORE:
             return None
         score = number(text)
         self._only_0_and_1 &= score in (0, 1)
-        if score is None and (score := _WORDS.get(text.lower())) is None:
+        if score is None and (score := _WORDS.get(text)) is None:
             if not self._guessed:
                 raise InputError(f"holds {text!r:.60}. Write a number, or leave it empty.")
             self._other_text = True

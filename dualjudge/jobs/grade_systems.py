@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import cast
 
-from dualjudge.analysis.answers import answer_figures
 from dualjudge.analysis.grades import summarise_grades
 from dualjudge.analysis.grades.gate import check_min_score, check_standing, gate_of
 from dualjudge.analysis.grades.systems import compare_graded, item_id
@@ -137,10 +136,7 @@ class GradeSystemsJob(GradeJob):
         self.rubrics.finish()
         unanswered = {n: [q.id for q in questions if _lacks(q, n)] for n in answers.systems}
         systems = compare_graded(records.values(), unanswered, baseline, self.threshold, self.human)
-        figures = {
-            name: answer_figures(filter(None, (answers.known(q, name) for q in questions)))
-            for name in answers.systems
-        }
+        figures = answers.figures(questions)
         report = graded_systems_report(
             summarise_grades(records.values(), self.threshold, self.human),
             systems,

@@ -176,7 +176,7 @@ def test_shards_merge_into_the_whole_run(run, command, server):
 
 
 def test_peoples_scores_measure_the_judge_and_correct_its_mean(run, server):
-    human = [1 + i % 4 for i in range(12)] + [None] * 12
+    human = [1 + i % 4 for i in range(12)] + [None, "", "N/A"] * 4
     rows = good_rows([2 + i % 4 for i in range(24)], human_score=human)
     settings = grade_settings(rows, "criteria: [{name: Good, weight: 1, levels: {1: a, 5: b}}]")
     result = run(*settings)
@@ -239,3 +239,30 @@ def test_the_support_bot_example(run, server):
     result = run(ROOT / "examples/support_bot/grade.yaml")
     assert (result.status, result.results["counts"]["scored"]) == (0, 12)
     assert all(call.block("context") for call in server.calls)
+
+
+def test_a_budget_stops_a_gated_run_and_mlflow_gets_the_resumed_one(run):
+    from mlflow import MlflowClient
+
+    prices = "provider.input_price=100", "provider.output_price=0", "provider.concurrency=1"
+    settings = *grade_settings(ROWS), *prices, "grade.min_score=0.9"
+    stopped = run(*settings, "max_cost=0.05")
+    assert (stopped.status, stopped.results["gate"]["passed"]) == (2, False)
+    assert "not reached" in stopped.results["gate"]["reason"]
+    assert run(*settings, "tracking=mlflow").status == 3
+    client = MlflowClient(f"sqlite:///{Path('outputs/mlflow.db').resolve()}")
+    (logged,) = client.search_runs([client.get_experiment_by_name("default").experiment_id])
+    metrics = logged.data.metrics
+    assert (metrics["mean"], metrics["criteria.Grounded.fail_rate"]) == pytest.approx(
+        (sum(SCORES) / 5, 0.4)
+    )
+
+
+def test_the_manuals_python_example(server, monkeypatch, capsys):
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    (code,) = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/grading.md").read_text("utf-8"), re.S
+    )
+    exec(code, {})
+    assert capsys.readouterr().out.startswith("0.5 True Contradicts the context")

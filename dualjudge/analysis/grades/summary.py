@@ -187,6 +187,9 @@ class GradeTally:
         low, high = mean.interval if mean else (0, 1)
         scores = np.sort(self._all.scores.values)
         criteria = {criterion.name: criterion.figures() for criterion in self._criteria.values()}
+        by_failures = sorted(
+            criteria, key=lambda n: (-criteria[n].failed, -abs(criteria[n].weight))
+        )
         tenths = np.clip(10 * scores + ROUNDING, 0, 9).astype(int)
         return GradeSummary(
             mean=clipped_to_unit(mean.mean) if mean else None,
@@ -201,7 +204,7 @@ class GradeTally:
             not_applicable=self._counts["not_applicable"],
             ungraded=self._counts["ungraded"],
             corrections=self._counts["corrections"],
-            criteria=dict(sorted(criteria.items(), key=lambda named: -named[1].failed)),
+            criteria={name: criteria[name] for name in by_failures},
             grades_of_other_criteria=self._counts["other criteria"],
             categories=dict(self._category_figures()),
             human=self._against_people.agreement(self._human.scale),

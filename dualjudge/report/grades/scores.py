@@ -124,7 +124,7 @@ def _answer(summary: GradeSummary) -> Iterator[str]:
         yield f"Before it was clipped to 0, the mean was {summary.unclipped_mean:.2f}."
     yield from human_sentences(summary.human, summary.with_score)
     for name, criterion in islice(summary.criteria.items(), 1):
-        if criterion.failed:
+        if criterion.failed and criterion.graded > 1:  # Rows' own criteria seldom recur.
             yield (
                 f"The criterion that fails most is “{clipped(name, _LONGEST_NAME)}”, "
                 f"in {criterion.failed:,} of {counted(criterion.graded, 'response')}."
@@ -190,7 +190,9 @@ def _histogram(summary: GradeSummary, threshold: float) -> Section | None:
     bins = ["under 0.1", *(f"{tenth / 10} to {(tenth + 1) / 10}" for tenth in range(1, 10))]
     line = (max(threshold, 0), "threshold")
     ticks, series = ["0 or less", "0.5", "1"], {"responses": summary.histogram}
-    return Section("Scores", [Histogram(bins, ticks, series, line, detail=True)], after_listing=True)
+    return Section(
+        "Scores", [Histogram(bins, ticks, series, line, detail=True)], after_listing=True
+    )
 
 
 def _not_told_apart(summary: GradeSummary) -> Iterator[Notice]:

@@ -9,7 +9,7 @@ function makeView(listing, changed) {
   function outcome(item) {
     const { score, passed } = weights.result(item);
     if (passed === null) return item.error ? ["error", "warn"] : ["n/a", "tie"];
-    return [`${score === null ? "" : `${score.toFixed(2)} `}${passed ? "pass" : "fail"}`, passed ? "good" : "bad"];
+    return [`${score === null ? "" : `${fixed(score)} `}${passed ? "pass" : "fail"}`, passed ? "good" : "bad"];
   }
 
   const material = (item) => [
@@ -47,12 +47,12 @@ function makeView(listing, changed) {
     tags: (item) => [
       item.system && tag(item.system.slice(0, 24), "tie"),
       shortfalls(item).length > 0 && tag(shortfalls(item).length > 1 ? `${shortfalls(item).length} criteria` : shortfalls(item)[0].name.slice(0, 24), "bad"),
-      item.human !== null && tag(`people: ${item.human.toFixed(2)}`, "tie"),
+      item.human !== null && tag(`people: ${fixed(item.human)}`, "tie"),
       item.correction !== null && tag("corrected", "series-1"),
     ],
     inside: (item) => [
       item.error && el("p.warning", {}, item.error),
-      item.correction !== null && el("p.about", {}, `A person's score replaces the judge's${item.score === null ? "" : `, which was ${item.score.toFixed(2)}`}.`),
+      item.correction !== null && el("p.about", {}, `A person's score replaces the judge's${item.score === null ? "" : `, which was ${fixed(item.score)}`}.`),
       item.note && el("p.about", { dir: "auto" }, `Note: ${item.note}`),
       material(item),
       item.grades.length > 0 && titled("Criteria, with their weights", item.grades.map(criterion(item))),
@@ -78,5 +78,5 @@ function gradeInWords({ score, value, weight, failed, hasLevels }) {
   if (value === null) return "n/a";
   if (hasLevels) return `level ${brief(score)}`;
   const word = weight < 0 ? (failed ? "present" : "absent") : failed ? "not met" : "met";
-  return Number.isInteger(score) ? word : `${word} (${score.toFixed(2)})`;
+  return Number.isInteger(score) ? word : `${word} (${fixed(score)})`;
 }

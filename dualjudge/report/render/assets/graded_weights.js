@@ -111,7 +111,7 @@ function gradeOutcome(listing, weights) {
   const figures = (items, using) => {
     const results = items.map((item) => using.result(item));
     const [scores, passes] = ["score", "passed"].map((key) => results.map((r) => r[key]).filter((value) => value !== null));
-    return [scores.length ? Math.max(0, mean(scores)).toFixed(2) : "–", passes.length ? percent(mean(passes)) : "–"];
+    return [scores.length ? fixed(Math.max(0, mean(scores))) : "–", passes.length ? percent(mean(passes)) : "–"];
   };
   const row = (cell, name, ...numbers) => el("tr", {}, el(cell, {}, name), numbers.map((number) => el(`${cell}.number`, {}, number)));
   const rows = [...Map.groupBy(listing.items, (item) => item.system)].map(([system, items]) => {
