@@ -51,6 +51,8 @@ def load_yaml(
         return root and loader.construct_document(root)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if "\u00a0" in "".join(text.split("\n")[max(line - 2, 0) : line]):
+            advice = "It has a non-breaking space there. Type an ordinary one."
         raise InputError(
             f"{path}, line {line}: not valid YAML ({error.problem}). {advice}"
         ) from None

@@ -1,6 +1,6 @@
 """Computes the figures of docs/cascade.md, by replaying recorded answers through the cascade.
 
-    python -m scripts.cascade_figures [JUDGEBENCH_FOLDER] [--seeds 100]
+    python -m scripts.cascade_figures [JUDGEBENCH_FOLDER] [--seeds 20]
 
 The folder holds recorded/gpt.o1-mini.jsonl and gpt.jsonl. It makes no call.
 """
@@ -55,6 +55,8 @@ class Figures:
     """Each list has a value for each seed."""
 
     agreement: list[float]
+    without_ties: list[float]
+    """The agreement on the pairs for which the whole method names a winner."""
     calls: list[float]
     accuracy: list[float]
     whole_accuracy: float
@@ -93,13 +95,18 @@ def figures(cases: Sequence[Case], margin: float, seeds: int) -> Figures:
         return Judge(Replay(cases), aggregator=aggregator, seed=seed).compare_all(pairs)
 
     def share_like(run: list[Record], winners: Sequence[str | None]) -> float:
-        return fmean(r.verdict.winner == winner for r, winner in zip(run, winners, strict=True))
+        compared = zip(run, winners, strict=True)
+        return fmean(record.verdict.winner == winner for record, winner in compared if winner)
 
     whole, labels = judged(Dual(), 0), [pair.label for pair in pairs]
     runs = [judged(Cascade(margin), seed) for seed in range(seeds)]
+    winners = [record.verdict.winner for record in whole]
     stops = Counter(str(record.stage) for run in runs for record in run if not record.audited)
     return Figures(
-        agreement=[share_like(run, [record.verdict.winner for record in whole]) for run in runs],
+        agreement=[share_like(run, winners) for run in runs],
+        without_ties=[
+            share_like(run, [w if w != "tie" else None for w in winners]) for run in runs
+        ],
         calls=[fmean(record.usage.calls for record in run) for run in runs],
         accuracy=[share_like(run, labels) for run in runs],
         whole_accuracy=share_like(whole, labels),
@@ -110,7 +117,7 @@ def figures(cases: Sequence[Case], margin: float, seeds: int) -> Figures:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?")
-    parser.add_argument("--seeds", type=int, default=100)
+    parser.add_argument("--seeds", type=int, default=20)
     arguments = parser.parse_args()
     sets = [("LLMBar", json_lines(SCORES), 0.15)]
     if arguments.folder:
@@ -119,7 +126,8 @@ def main() -> None:
     for name, cases, margin in sets:
         found = figures(cases, margin, arguments.seeds)
         terminal.heading(f"{name}, {len(cases)} pairs, margin {margin}")
-        for label, form in (("agreement", ".1%"), ("calls", ".2f"), ("accuracy", ".1%")):
+        for label in ("agreement", "without_ties", "calls", "accuracy"):
+            form = ".2f" if label == "calls" else ".1%"
             mean, least, most = (format(f(getattr(found, label)), form) for f in (fmean, min, max))
             terminal.fact(label, f"{mean} ({least} to {most} over the seeds)")
         terminal.fact("whole", f"accuracy {found.whole_accuracy:.1%}")

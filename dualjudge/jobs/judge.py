@@ -21,6 +21,7 @@ from dualjudge.report.cascade import with_cascade
 from dualjudge.runs import Job, Records, RunContext, RunFolder
 
 _ALWAYS_FINGERPRINTED = ("criteria_config", "samples_per_category", "max_weight", "half_life")
+_NEVER_FINGERPRINTED = ("escalate_price",)
 
 STRONGER = "escalate_to"
 
@@ -240,4 +241,5 @@ def _without_later_defaults(arguments: Mapping[str, object], kind: type) -> Mapp
         name: value
         for name, value in arguments.items()
         if name in _ALWAYS_FINGERPRINTED or value != parameters[name].default
+        if name not in _NEVER_FINGERPRINTED
     }

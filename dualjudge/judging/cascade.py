@@ -1,6 +1,7 @@
 """`aggregator=cascade`: direct scores first, and the whole method only where they are close."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Annotated
@@ -13,16 +14,20 @@ from dualjudge.errors import InputError
 from dualjudge.judging.aggregators import Aggregator, Dual, Evidence
 from dualjudge.judging.records import TIE_WIDTH, Stage
 from dualjudge.llm import Provider, provider_named
+from dualjudge.llm.hosted import Hosted
 from dualjudge.text import digest
 
-TYPICAL_CLOSE_SHARES = (0.174, 0.154)
+TYPICAL_CLOSE_SHARES = (0.174, 0.156)
 """The shares of pairs that are close after one order and after both, in docs/cascade.md."""
+
+_Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Cascade(Dual):
     """Stops at direct scores whose margin is at least `margin` from zero. Else it is `Dual`.
 
     `escalate_to`, as in "openai:MODEL", names a stronger judge for the pairs that stay close.
+    `escalate_price` is its input and output price, in US dollars for a million tokens.
     """
 
     name = "cascade"
@@ -35,10 +40,14 @@ class Cascade(Dual):
         escalate_to: Annotated[str, Field(min_length=1)] | None = None,
         max_weight: MaxWeight = 0.75,
         half_life: HalfLife = 0.15,
+        escalate_price: tuple[_Dollars, _Dollars] | None = None,
     ) -> None:
+        if escalate_price and not escalate_to:
+            raise InputError("aggregator.escalate_price goes with aggregator.escalate_to.")
         super().__init__(max_weight, half_life)
         self.margin = margin
         self.escalate_to = escalate_to
+        self.escalate_price = escalate_price
 
     def margins(self, evidence: Evidence) -> Mapping[str, float]:
         """Dual's other margins are kept in each order, so that the audit can replay the stages."""
@@ -81,6 +90,10 @@ def stronger_judge(
     if not (isinstance(aggregator, Cascade) and aggregator.escalate_to):
         return None
     try:
-        return provider_named(aggregator.escalate_to, like=like, api_config=api_config)
+        judge = provider_named(aggregator.escalate_to, like=like, api_config=api_config)
     except InputError as error:
         raise InputError(f"aggregator.escalate_to: {error}") from None
+    if aggregator.escalate_price and isinstance(judge, Hosted):
+        input_price, output_price = aggregator.escalate_price
+        return replace(judge, input_price=input_price, output_price=output_price)
+    return judge

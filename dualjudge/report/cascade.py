@@ -40,7 +40,7 @@ def _section(figures: CascadeFigures) -> Section:
     links = [Link(id_, item=id_) for id_ in figures.disagreements[:_MAX_LINKS]]
     blocks = (
         Facts("Cascade", list(_stages(figures))),
-        Facts("Agreement", [_agreement(figures)]),
+        Facts("Audit", [_agreement(figures)]),
         Facts("Disagreed", links, detail=True),
     )
     about = "A random tenth of the pairs get the whole method, and its verdict, to check the rest."

@@ -51,6 +51,12 @@ class JudgeTask(JobTask):
         ):
             for pair in pairs.all:
                 mode.rubric_of(pair.category)  # It raises if the file lacks the category.
+        stronger = evaluator.stronger
+        if stronger and setup.settings.max_cost is not None and stronger.price() is None:
+            raise InputError(
+                f"max_cost needs a price, and that of {stronger.model} is unknown. Give "
+                "'aggregator.escalate_price=[INPUT,OUTPUT]', in dollars for a million tokens."
+            )
         setup.warnings += evaluator.check(pairs.sample, hidden_columns(setup))
         setup.warnings += _without_effect(setup, evaluator)
         arguments = {group: setup.arguments_of(group) for group in ("mode", "method", "aggregator")}

@@ -78,6 +78,7 @@ def test_derived_weights_are_written_back(read):
         ("- {name: a, description: Polite, calm}", "'calm' is not a known key. Put text in quotes"),
         ("- {name: a, description: Uses {context}}", "line 1: not valid YAML"),
         ("- name: a\n  description: {context}", "description must be text"),
+        ("guidance:\u00a0x\ncriteria: [a]", "non-breaking space"),
         ("- name: a\n  name: b", "Start each criterion with a dash"),
         ("- {name: a, weight: 1}\n- b", "'b' has no weight"),
         ("- {name: a, weight: high}", "weight must be a number"),

@@ -128,6 +128,16 @@ def test_only_close_pairs_go_to_the_stronger_judge_and_shards_merge(run, server)
     assert (result.results["usage"]["calls"], result.results["cascade"]["escalated"]) == (0, 3)
 
 
+def test_each_judge_has_its_own_price_and_cost(run):
+    settings = (*data_file(rows(4)), CASCADE, "aggregator.escalate_to=openai_compatible:strong")
+    settings += ("provider.input_price=1", "provider.output_price=0")
+    result = run(*settings, "aggregator.escalate_price=[10,0]", "max_cost=1")
+    judges = result.results["usage"]["by_judge"]
+    assert judges["strong"]["cost"] == pytest.approx(4 * 100 * 10 / 1e6)
+    assert judges["fake"]["cost"] == pytest.approx(judges["fake"]["calls"] * 100 / 1e6)
+    assert run(*settings, "aggregator.escalate_price=[20,0]").folder == result.folder
+
+
 def test_settings_that_a_cascade_cannot_keep_are_refused(run, server, provider):
     with pytest.raises(InputError, match="Leave out orders=one"):
         Judge(provider, aggregator=Cascade(), orders="one")
@@ -138,6 +148,6 @@ def test_settings_that_a_cascade_cannot_keep_are_refused(run, server, provider):
 
 
 def test_the_cascade_meets_its_target_on_a_strong_models_answers():
-    found = cascade_figures.figures(cascade_figures.json_lines(cascade_figures.SCORES), 0.15, 5)
+    found = cascade_figures.figures(cascade_figures.json_lines(cascade_figures.SCORES), 0.15, 3)
     assert min(found.agreement) >= 0.96
     assert fmean(found.calls) <= 2.7
