@@ -10,6 +10,7 @@ PACK = """\
 
 def test_a_judge_sees_a_column_once_and_a_changed_cell_is_checked_again(run, server):
     Path("pack.yaml").write_text(PACK)
+    server.script = lambda call: "SCORE: 0.1 REASON: It is so."
     rows = [
         {"id": i, "response": "quality=9", "context": f"Policy {i} {{response}}", "bad": 0}
         for i in "ab"
