@@ -106,7 +106,7 @@ def test_the_gate_counts_failures_against_the_system(outcomes, missing, rule, st
     gate = results["gate"]
     assert (3 if report.gate_failed else 0 if gate["decided"] else 2) == status
     assert gate["passed"] == (status == 0)
-    assert ("passed" if status == 0 else gate["reason"]) in report.summary[1]
+    assert ("passed" if status == 0 else gate["reason"]) in report.summary[-1]
     assert results["systems"]["new"]["lost"] == outcomes.count("l")
 
 

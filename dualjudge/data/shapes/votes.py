@@ -6,7 +6,7 @@ A file may hold a million votes, so they are read a batch of rows and a column a
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -37,9 +37,12 @@ def to_votes(
         label_map.check(("A", "B", "tie"), labels.PAIR_EXAMPLE)
     reader = _Reader(ColumnFinder(columns, VOTE_COLUMNS, "votes"), label_map)
     filled = (row for row in rows if not all(map(is_blank, row.values.values())))
-    for names, alike in groupby(filled, lambda row: tuple(row.values)):
-        while batch := list(islice(alike, _BATCH)):
-            reader.add(batch, names)
+    while batch := list(islice(filled, _BATCH)):
+        by_columns = defaultdict[tuple[str, ...], list[Row]](list)  # They can differ in JSON.
+        for row in batch:
+            by_columns[tuple(row.values)].append(row)
+        for names, alike in by_columns.items():
+            reader.add(alike, names)
     votes = reader.votes()
     return votes, reader.how_read(votes)
 

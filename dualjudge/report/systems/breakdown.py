@@ -67,7 +67,7 @@ def regressions_section(
     table = Table(header, rows, (0, 1, 3), caption=caption, detail=True)
     about = f"The questions on which {ranking.baseline} did better, the worst first."
     worst = Facts("Worst", lines[:_WORST_SHOWN], text_only=True)
-    return Section("Regressions", [table, worst], about)
+    return Section("Regressions", [table, worst], about, wide=True)
 
 
 def _section(

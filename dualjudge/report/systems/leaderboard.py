@@ -28,7 +28,7 @@ def leaderboard_section(ranking: Ranking, votes: Votes) -> Section | None:
     for number, systems in islice(groups.items(), _MAX_GROUPS):
         rows = [_rating_row(name, s, name == ranking.baseline) for name, s in systems.items()]
         title = "system" if len(groups) == 1 else f"group {number}"
-        blocks += _charts(RateChart((title, "rating"), rows), rescaled=True)
+        blocks += _charts(RateChart((title, "rating"), rows).rescaled())
     if len(groups) > _MAX_GROUPS:
         blocks.append(Facts("Groups", [left_out(len(groups) - _MAX_GROUPS)]))
     scored = votes.scored
@@ -44,8 +44,9 @@ def leaderboard_section(ranking: Ranking, votes: Votes) -> Section | None:
 
 
 def baseline_section(ranking: Ranking) -> Section | None:
+    """With one challenger, the summary and the key figures say all this already."""
     met = {name: system for name, system in ranking.challengers.items() if system.pairs}
-    if not met:
+    if not met or len(ranking.challengers) == 1:
         return None
     columns = {
         "length-controlled": {n: percent(s.length_controlled) for n, s in met.items()},
@@ -67,8 +68,7 @@ def baseline_section(ranking: Ranking) -> Section | None:
     if ranking.sequential:
         about += " They stay valid though the run could stop early, and so are wider."
     section = Section(f"Against {ranking.baseline}", _charts(chart), about, wide=True)
-    is_needed = ranking.baseline_matters and len(ranking.challengers) > 1
-    return section if is_needed else section.page_only()
+    return section if ranking.baseline_matters else section.page_only()
 
 
 def head_to_head_section(ranking: Ranking, votes: Votes) -> Section | None:
@@ -103,16 +103,15 @@ def _rating_row(name: str, system: SystemResult, is_baseline: bool) -> RateRow:
     )
 
 
-def _charts(chart: RateChart, rescaled: bool = False) -> list[Figure]:
-    """The first rows for every format, and the others for the page alone, on the same axis."""
-    chart = chart.rescaled() if rescaled else chart
-    first, rest = chart.rows[:MAX_ROWS], chart.rows[MAX_ROWS:_MAX_ON_PAGE]
-    charts: list[Figure] = [replace(chart, rows=first)]
-    if rest:
-        charts[0] = replace(charts[0], caption=f"The first {MAX_ROWS} of {len(chart.rows):,}.")
-        caption = left_out(len(chart.rows) - _MAX_ON_PAGE)
-        charts.append(replace(chart, rows=rest, caption=caption, detail=True))
-    return charts
+def _charts(chart: RateChart) -> list[Figure]:
+    """The page has room for more rows than the terminal and Markdown have."""
+
+    def first(count: int) -> RateChart:
+        return replace(chart, rows=chart.rows[:count], caption=left_out(len(chart.rows) - count))
+
+    if len(chart.rows) <= MAX_ROWS:
+        return [chart]
+    return [replace(first(MAX_ROWS), text_only=True), replace(first(_MAX_ON_PAGE), detail=True)]
 
 
 def _corrected(system: SystemResult) -> str:

@@ -67,17 +67,12 @@ def ranking_report(
 ) -> Report:
     """The report on the votes that `ranking` was made from."""
     result = check_gate(ranking, gate) if gate else None
-    answer, *more = sentences.summary(ranking)
-    sections = [
-        leaderboard.leaderboard_section(ranking, votes),
-        leaderboard.baseline_section(ranking),
-        criteria,
-        breakdown.categories_section(ranking),
-        regressions,
-        leaderboard.head_to_head_section(ranking, votes),
-    ]
+    why = [criteria, breakdown.categories_section(ranking), regressions]
+    standings = [leaderboard.leaderboard_section(ranking, votes), leaderboard.baseline_section(ranking)]
+    sections = [*why, *standings] if len(ranking.challengers) == 1 else [*standings, *why]
+    sections.append(leaderboard.head_to_head_section(ranking, votes))
     return Report(
-        [answer, *([sentences.gate(result)] if result else []), *more],
+        [*sentences.summary(ranking), *([sentences.gate(result)] if result else [])],
         _key_figures(ranking),
         present(sections),
         notices=list(caveats.on_votes(ranking, votes, has_gate=bool(gate))),

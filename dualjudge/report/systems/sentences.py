@@ -9,7 +9,6 @@ from dualjudge.text import clipped, counted
 
 MAX_IN_DETAIL = 3
 """With more challengers than this, tables take the place of sentences on each."""
-_MAX_NAMED = 5
 
 
 def summary(ranking: Ranking) -> list[str]:
@@ -43,20 +42,20 @@ def against_baseline(ranking: Ranking, name: str) -> str:
 
 def gate(result: GateResult) -> str:
     if result.passed:
-        return f"The gate {result.rule} passed."
+        return f"The gate passed ({result.rule})."
     outcome = "failed" if result.decided else "is undecided"
-    return f"The gate {result.rule} {outcome}. {result.reason}"
+    return f"The gate {outcome} ({result.rule}). {result.reason}"
 
 
 def rate(value: float, bounds: Interval) -> str:
     return f"{value:.0%}, {bounds[0]:.0%} to {bounds[1]:.0%}"
 
 
-def listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str], most: int = 5) -> str:
     """'a, b and c', or the first few and a count of the others."""
     names = [clipped(name, 80) for name in names]
-    if len(names) > _MAX_NAMED + 1:
-        names[_MAX_NAMED:] = [f"{len(names) - _MAX_NAMED:,} more"]
+    if len(names) > most + 1:
+        names[most:] = [f"{len(names) - most:,} more"]
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
@@ -73,7 +72,7 @@ def _leader(ranking: Ranking) -> str:
         rating += ", {:.0f} to {:.0f}".format(*best.rating_interval)
     if not best.cant_tell_from:
         return f"{name} ranks first of {among} ({rating}), clearly ahead of the others."
-    alike = listed(other for other in ranking.systems if other in best.cant_tell_from)
+    alike = listed((other for other in ranking.systems if other in best.cant_tell_from), most=2)
     return f"{name} ranks first of {among} ({rating}), but can't be told from {alike}."
 
 
