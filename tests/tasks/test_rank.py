@@ -93,7 +93,7 @@ def test_names_stay_text_in_the_page_and_the_summary(ranked):
     ],
 )
 def test_winners_are_read_as_people_write_them(header, a, b, tie):
-    votes = [("x", "y", a), ("X", "y", a), ("x", "y", b), ("x", "y", tie), ("x", "x", tie)]
+    votes = [("x", "y", a), ("\uff38", "y", a), ("x", "y", b), ("x", "y", tie), ("x", "x", tie)]
     x = rank(saved(votes, header), "y").systems["x"]
     assert (x.won, x.lost, x.tied) == (2, 1, 1)
 

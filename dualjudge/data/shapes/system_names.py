@@ -9,6 +9,7 @@ from dualjudge.data.shapes.cells import optional_text
 from dualjudge.data.shapes.columns import ColumnFinder, Role, first_named
 from dualjudge.data.shapes.fields import Fields, Layout
 from dualjudge.errors import InputError
+from dualjudge.text import name_key
 
 _LONGEST_NAME = 200
 _SIDES: dict[Role, str] = {"system_a": "chosen", "system_b": "rejected"}
@@ -18,7 +19,7 @@ class Spellings(dict[str, str]):
     """Gives each name's first spelling, so that `GPT-4` and `gpt-4` are one system."""
 
     def __missing__(self, name: str) -> str:
-        first = self[name] = self.setdefault(name.casefold(), name)
+        first = self[name] = self.setdefault(name_key(name), name)
         return first
 
     def applied_to(self, pair: Pair) -> Pair:

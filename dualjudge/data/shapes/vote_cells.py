@@ -89,9 +89,9 @@ class Winners:
         try:
             side = (self.label_map.translated(written) or "") if self.label_map else written
             winner = _MORE_WINNERS.get(name_key(side)) or labels.label(side, _ADVICE)
-            return written.casefold(), SCORES[winner], ""
+            return name_key(written), SCORES[winner], ""
         except InputError as error:
-            return written.casefold(), math.nan, str(error)
+            return name_key(written), math.nan, str(error)
 
 
 _is_set = cached(labels.is_set)

@@ -24,7 +24,7 @@ from dualjudge.data.shapes.vote_cells import Parser, Winners, cached, parsed
 from dualjudge.data.verdict_file import judges_winners
 from dualjudge.data.votes import Gap, Votes, check_system_count
 from dualjudge.errors import InputError
-from dualjudge.text import counted, printable
+from dualjudge.text import counted, name_key, printable
 
 _BATCH = 500  # Rows, which may hold whole responses.
 
@@ -56,9 +56,9 @@ class _Numbering:
         self.number = cached(lambda value: self._number(read(value)))
 
     def _number(self, name: str) -> int:
-        if self.by_key.setdefault(name.casefold(), len(self.names)) == len(self.names):
+        if self.by_key.setdefault(name_key(name), len(self.names)) == len(self.names):
             self.names.append(name)
-        return self.by_key[name.casefold()]
+        return self.by_key[name_key(name)]
 
 
 class _Reader:

@@ -68,7 +68,10 @@ def ranking_report(
     """The report on the votes that `ranking` was made from."""
     result = check_gate(ranking, gate) if gate else None
     why = [criteria, breakdown.categories_section(ranking), regressions]
-    standings = [leaderboard.leaderboard_section(ranking, votes), leaderboard.baseline_section(ranking)]
+    standings = [
+        leaderboard.leaderboard_section(ranking, votes),
+        leaderboard.baseline_section(ranking),
+    ]
     sections = [*why, *standings] if len(ranking.challengers) == 1 else [*standings, *why]
     sections.append(leaderboard.head_to_head_section(ranking, votes))
     return Report(
