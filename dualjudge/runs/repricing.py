@@ -35,8 +35,8 @@ class Repricing:
         self._models = list(found)
         self._prices = dict(self._saved)
         for model, (price, *others) in found.items():
+            self._prices.pop(model, None)
             if others:
-                self._prices.pop(model, None)
                 self._warn(f"{model} has two prices in this run, so its earlier costs stay.")
             elif price:
                 self._prices[model] = price

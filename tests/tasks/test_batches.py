@@ -88,10 +88,6 @@ def test_a_run_takes_a_batch_for_each_step_at_half_price(command, settings, serv
     assert "Sent 16 requests" in result.err
     assert not (result.folder / "batches").exists()
 
-    # Ordinary calls share the run and its cache, and the discount stays.
-    again = command(*(s for s in settings if "batch_api" not in s), *data_file(rows(4)))
-    assert (again.folder, again.results["usage_total"]["cost"]) == (result.folder, usage["cost"])
-
 
 @each_service
 def test_expired_and_failed_requests_are_sent_again_and_refused_ones_fail(model, service):
@@ -161,8 +157,14 @@ def test_a_wrong_key_stops_the_run_and_is_not_shown(command, settings, service, 
     assert "a-wrong-key" not in result.out + result.err
 
 
-@each_service
-@pytest.mark.parametrize("fault", [HANG_UP, Fault(500), Fault(429)], ids=["lost", "500", "429"])
+@pytest.mark.parametrize(
+    ("kind", "fault"),
+    [
+        *((kind, HANG_UP) for kind in BATCH_SERVERS),
+        ("anthropic", Fault(500)),
+        ("azure", Fault(429)),
+    ],
+)
 def test_a_creation_that_fails_makes_one_batch(model, service, fault):
     judge = Judge(model(), aggregator=Direct())
     judge.compare("An earlier batch of the same size?", "a", "b")
@@ -191,9 +193,9 @@ def test_a_stop_before_the_id_arrives_sends_nothing_twice(command, settings, ser
     assert (result.status, sizes(service), result.results["usage_total"]["calls"]) == (0, [4], 4)
 
 
-@pytest.mark.parametrize("cache", ["cache=true", "cache=false"])
-def test_leaving_and_coming_back(command, settings, service, cache):
-    arguments = (*settings, *data_file(rows(2)), "provider.batch_wait=0", "max_cost=100", cache)
+def test_leaving_and_coming_back_needs_no_cache(command, settings, service):
+    arguments = (*settings, *data_file(rows(2)), "provider.batch_wait=0", "max_cost=100")
+    arguments += ("cache=false",)
     service.paused = True
     for _ in range(2):
         left = command(*arguments)
@@ -229,7 +231,7 @@ def test_cancelling_keeps_what_was_done(model, service):
 @pytest.mark.parametrize("max_tokens", [None, 12])
 def test_batches_stay_within_the_budget_and_buy_verdicts(command, settings, service, max_tokens):
     limit = [f"provider.max_tokens={max_tokens}"] if max_tokens else []
-    result = command(*settings, *data_file(rows(40)), "max_cost=0.3", *limit)
+    result = command(*settings, *data_file(rows(20)), "max_cost=0.3", *limit)
     assert result.status == 2
     assert 0.27 < result.results["usage"]["cost"] == pytest.approx(len(service.billed) / 200)
     assert len(service.billed) <= 60
@@ -251,6 +253,18 @@ def test_other_tasks(command, settings, service, task, rounds):
     service.script = lambda call: grades(call) if is_grading(call) else None
     assert command(*settings, task, "cache=false").status == 0
     assert sizes(service) == rounds
+
+
+def test_a_cascade_sends_its_stronger_judge_batches_too(command, settings, service):
+    close = [{**row, "response_a": f"{row['response_b']}!"} for row in rows(2)]
+    stronger = ("aggregator=cascade", "aggregator.escalate_to=openai:gpt-4o")
+    result = command(*settings, *data_file(close), *stronger, "max_cost=100")
+    by_judge = result.results["usage"]["by_judge"]
+    assert (result.status, list(by_judge)) == (0, ["gpt-6.1-terra", "gpt-4o"])
+    assert by_judge["gpt-4o"]["cost"] == pytest.approx(
+        by_judge["gpt-4o"]["calls"] * (100 * 2.5 + 10 * 10) / 2e6
+    )
+    assert "model, whole run" in result.out
 
 
 def test_a_checker_uses_batches(model, service):

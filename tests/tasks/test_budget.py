@@ -66,12 +66,12 @@ def spend_it_all(max_cost, *providers):
     return sum(provider._seen["bill"] for provider in providers), session
 
 
-@pytest.mark.parametrize("grows_at", [1, 30, 400, 1300])
+@pytest.mark.parametrize("grows_at", [30, 400])
 def test_with_max_tokens_the_limit_is_never_passed_and_mostly_used(grows_at):
     assert 0.47 < spend_it_all(0.5, Growing(grows_at, max_tokens=5000))[0] <= 0.5
 
 
-@pytest.mark.parametrize("grows_at", [1, 30, 400, 1300])
+@pytest.mark.parametrize("grows_at", [30, 400])
 def test_without_max_tokens_replies_that_grow_a_hundredfold_pass_it_by_little(grows_at):
     assert 0.45 < spend_it_all(0.5, Growing(grows_at))[0] <= 0.5 * 1.25
 

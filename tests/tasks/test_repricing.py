@@ -40,6 +40,12 @@ def test_every_cost_follows_the_price(run, server):
     assert costs(cached) == pytest.approx((0, 0.08, 40))
 
 
+def test_a_price_that_one_command_left_out_covers_that_command_too(run):
+    run("data.max_samples=1", "aggregator=direct", *priced(0, 1000))
+    run(*SMALL)
+    assert costs(run(*SMALL, *priced(0, 1000))) == pytest.approx((0.04, 0.04, 20))
+
+
 def test_shards_follow_the_price_of_the_whole_run(run):
     for shard in ("1/2", "2/2"):
         run(*SMALL, *priced(0, 1000), f"data.shard={shard}")

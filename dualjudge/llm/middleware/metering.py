@@ -122,7 +122,9 @@ class Metered(Wrapper):
             if error.billed:
                 self._charged(request, error.billed)
             raise
-        return self._charged(request, replace(reply, seconds=round(time.monotonic() - began, 4)))
+        if reply.seconds is None:  # A provider that times itself can leave out its own start-up.
+            reply = replace(reply, seconds=round(time.monotonic() - began, 4))
+        return self._charged(request, reply)
 
     def _charged(self, request: Request, reply: Reply) -> Reply:
         reply = with_cost(reply, self.price(), request.prompt)
