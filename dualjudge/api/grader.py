@@ -122,7 +122,7 @@ class Grader:
         if isinstance(rows, str | Mapping):
             raise InputError("This takes a list of rows. For one response, use grade().")
         numbered = [Row(_cells(row), f"Row {n}") for n, row in enumerate(entries_of(rows), start=1)]
-        reader = ItemReader(self._job.rubrics.file, human=HumanColumn(guess_label=False))
+        reader = ItemReader(self._job.rubrics.file)
         items = list(reader.read(numbered))
         if len(items) < len(
             numbered

@@ -41,13 +41,9 @@ class HumanColumn:
     scale: Scale | None = None
     codes: LabelMap | None = None
     """What the column's values mean, if they stand for good and bad."""
-    guess_label: bool = True
-    """Whether to try a column named `label`, which may hold something else altogether."""
     found: str | None = field(default=None, init=False)
+    only_0_and_1: bool = field(default=True, init=False)
     _range: Scale | None = field(default=None, init=False)
-    _only_0_and_1: bool = field(default=True, init=False)
-    _guessed: bool = field(default=False, init=False)
-    _other_text: bool = field(default=False, init=False)
 
     @classmethod
     def of(cls, scores: Iterable[float | None], scale: Scale | None = None) -> "HumanColumn":
@@ -76,15 +72,6 @@ class HumanColumn:
         self.found = column
         advice = "To ignore the column, set grade.human_score=none."
         return read_cell(Row(row, ""), column, self._score, advice)
-
-    def is_unclear(self, rubric: RubricFile | None) -> bool:
-        """Whether a column `label` was tried, and can't be trusted to hold scores.
-
-        With only 0 and 1 it could mean either, as 1 marks a bad response for detectors.
-        """
-        if not (self._guessed and (self._range or self._other_text)):
-            return False
-        return self._other_text or self._only_0_and_1 or not self._fitting_scale(rubric)
 
     def scale_for(self, rubric: RubricFile | None) -> Scale:
         """Call it after every row is read. It raises InputError for what doesn't fit."""
@@ -116,31 +103,16 @@ class HumanColumn:
     def _column(self, row: Mapping[str, object]) -> str | None:
         if self.name:
             return None if self.name == "none" else find_column(self.name, row)
-        if column := first_named(row, *_USUAL_NAMES):
-            self.guess_label = False  # Rows that lack this column have no score.
-            return column
-        is_meant = bool(self.codes or self.scale) and self.found in (
-            None,
-            first_named(row, "label"),
-        )
-        column = first_named(row, "label") if self.guess_label or is_meant else None
-        self._guessed |= bool(column) and not is_meant
-        return column
+        return first_named(row, *_USUAL_NAMES)
 
     def _score(self, cell: object) -> float | None:
-        if self.codes:
-            cell = self.codes.translated(cell)
-        elif self._guessed and isinstance(cell, list | dict):
-            cell = str(cell)
+        cell = self.codes.translated(cell) if self.codes else cell
         if (text := name_key(optional_text(cell))) in _NO_SCORE:
             return None
         score = number(text)
-        self._only_0_and_1 &= score in (0, 1)
+        self.only_0_and_1 &= score in (0, 1)
         if score is None and (score := _WORDS.get(text)) is None:
-            if not self._guessed:
-                raise InputError(f"holds {text!r:.60}. Write a number, or leave it empty.")
-            self._other_text = True
-            return None
+            raise InputError(f"holds {text!r:.60}. Write a number, or leave it empty.")
         low, high = self._range or (score, score)
         self._range = min(low, score), max(high, score)
         return score

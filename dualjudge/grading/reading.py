@@ -41,6 +41,8 @@ class ItemReader:
     rubric: RubricFile | None = None
     columns: Columns = field(default_factory=dict)
     human: HumanColumn = field(default_factory=HumanColumn)
+    hidden: Sequence[str] = ()
+    """Columns that no rubric may show the judge, besides the labels."""
     summary: Summary = field(default_factory=lambda: Summary("response"))
 
     def read(self, rows: Iterable[Row]) -> Iterator[GradeItem]:
@@ -70,7 +72,10 @@ class ItemReader:
                 item, row={**item.row, **{n: item.row[c] for n, c in found.items() if c}}
             )
 
-        return check_columns(names, map(with_other_names, items), where, self.human.hidden)
+        warnings = check_columns(names, map(with_other_names, items), where, self._hidden)
+        if self.columns.get("reference") and not any("reference" in i.columns.texts for i in items):
+            warnings.append("data.columns.reference has no effect: no rubric has {reference}.")
+        return warnings
 
     def _item(self, fields: Fields) -> list[GradeItem]:
         response, row = response_of(fields, None), fields.row.values
@@ -83,15 +88,19 @@ class ItemReader:
             row,
         )
         item = self.completed(item)
-        # The summary would otherwise say that the judge will not see these columns.
-        shown = [*self._shown(row, item.rubric).values(), self._rubric_column(row)]
-        fields.notes += [
-            f"the rubric shows the judge {column!r}" for column in shown[:-1] if column
-        ]
-        fields.notes += [f"rubrics are from {column!r}" for column in shown[-1:] if column]
-        unseen = {name: cell for name, cell in row.items() if name not in shown}
-        fields.row = replace(fields.row, values=unseen)
+        shown = [column for column in self._shown(row, item.rubric).values() if column]
+        fields.notes += [f"the rubric shows the judge {column!r}" for column in shown]
+        if own := self._rubric_column(row):
+            fields.notes.append(f"rubrics are from {own!r}")
+            shown.append(own)
+        # The summary lists unused cells with text as ones that the judge will not see.
+        emptied = {column: None for column in shown if column not in fields.used}
+        fields.row = replace(fields.row, values={**row, **emptied})
         return [item]
+
+    @property
+    def _hidden(self) -> Sequence[str]:
+        return [*LABEL_COLUMNS, *self.human.hidden, *self.hidden]
 
     @property
     def _names(self) -> Sequence[str]:
@@ -101,10 +110,8 @@ class ItemReader:
         """The column for each name in braces. In a row's own rubric, other braces are just text."""
         names = self._names
         if own:
-            hidden = [*LABEL_COLUMNS, *self.human.hidden]
-            names = [
-                n for n in _in_braces(own) if find_column(n, row) and not find_column(n, hidden)
-            ]
+            columns = [name for name in _in_braces(own) if find_column(name, row)]
+            names = [name for name in columns if not find_column(name, self._hidden)]
         return {n: self._column(n, row) for n in names if column_tag(n) not in ALREADY_SHOWN}
 
     def _column(self, name: str, row: Cells) -> str | None:

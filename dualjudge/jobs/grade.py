@@ -76,6 +76,12 @@ class GradeJob(Job[GradeItem, Graded]):
     def recovered(self) -> int:
         return self.rubrics.steps.recovered.total()
 
+    def estimate_assumptions(self) -> str:
+        written = (
+            "" if self.rubrics.file else " A rubric that the judge writes has 3 to 7 criteria."
+        )
+        return super().estimate_assumptions() + written
+
     def is_complete(self, records: Records[Graded]) -> bool:
         if not self.has_gate:
             return super().is_complete(records)

@@ -1,6 +1,7 @@
 """`task=grade`: a score for every response, on a weighted rubric."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,9 @@ from dualjudge.data.labels_file import (
     refuse_unrelated,
     score_label,
 )
+from dualjudge.data.readers.rows import is_blank
 from dualjudge.data.shapes import LabelMap, labels
+from dualjudge.data.shapes.columns import first_named
 from dualjudge.errors import InputError
 from dualjudge.grading import GradeItem, rubric_from
 from dualjudge.grading.human_column import HumanColumn, parse_scale
@@ -96,21 +99,22 @@ def _rubrics(setup: Setup) -> GradeRubrics:
     return GradeRubrics(evaluator, file, {g: setup.arguments_of(g) for g in ("mode", "method")})
 
 
-def _reader(setup: Setup, file: RubricFile | None, guess_label: bool) -> ItemReader:
+def _reader(setup: Setup, file: RubricFile | None, human_score: str | None = None) -> ItemReader:
     source, grade = setup.source, setup.settings.grade
-    name = grade.human_score or source.columns.get("label")
     scale = parse_scale(grade.human_scale) if grade.human_scale else None
     codes = source.labels if isinstance(source.labels, LabelMap) else None
     if codes:
         codes.check(("good", "bad"), labels.RESPONSE_EXAMPLE)
-    return ItemReader(file, source.columns, HumanColumn(name, scale, codes, guess_label))
+    name = human_score or grade.human_score or source.columns.get("label")
+    human = HumanColumn(name or ("label" if codes else None), scale, codes)
+    return ItemReader(file, source.columns, human)
 
 
 def _responses(setup: Setup, file: RubricFile | None) -> tuple[Dataset[GradeItem], ItemReader]:
     source = setup.source
 
-    def read(guess_label: bool) -> tuple[Dataset[GradeItem], ItemReader]:
-        rows, reader = source.rows(), _reader(setup, file, guess_label)
+    def read(human_score: str | None = None) -> tuple[Dataset[GradeItem], ItemReader]:
+        rows, reader = source.rows(), _reader(setup, file, human_score)
         if type(source) is Sample:  # Its `rows` are pairs, and its labels are not people's scores.
             rows = (
                 Row({name: cell for name, cell in r.row.items() if name != "label"}, r.id)
@@ -119,21 +123,33 @@ def _responses(setup: Setup, file: RubricFile | None) -> tuple[Dataset[GradeItem
         items = disk_list(reader.read(rows), setup.settings.output_dir)
         return setup.dataset(items, "responses"), reader
 
-    data, reader = read(guess_label=True)
-    if not reader.human.is_unclear(file):
+    data, reader = read()
+    if reader.human.name or reader.human.found or not any(map(_has_label, data.all)):
         return data, reader
+    if reader.human.scale:
+        return read("label")
+    # A label may be anything. With only 0 and 1 it could mean either, as 1 is bad for detectors.
+    with suppress(InputError):
+        labelled, tried = read("label")
+        if tried.human.scale_for(file) and not tried.human.only_0_and_1:
+            return labelled, tried
     setup.warnings.append(
-        f"The column {reader.human.found!r} is not used, since its meaning is unclear. If it holds "
-        f"people's scores and higher is better, add grade.human_score={reader.human.found}. "
+        "The column 'label' is not used, since its meaning is unclear. If it holds people's scores "
+        "and higher is better, add grade.human_score=label. "
         "If 1 marks a bad response, add 'data.labels={0:good,1:bad}'."
     )
-    return read(guess_label=False)
+    return data, reader
+
+
+def _has_label(item: GradeItem) -> bool:
+    column = first_named(item.row, "label")
+    return column is not None and not is_blank(item.row[column])
 
 
 def _systems_answers(
     setup: Setup, file: RubricFile | None
 ) -> tuple[Dataset[GradeItem], ItemReader]:
-    reader = _reader(setup, file, guess_label=False)
+    reader = replace(_reader(setup, file), hidden=("system", "model", "id"))  # They name systems.
     return system_items(setup.questions, list(setup.systems), reader), reader
 
 

@@ -16,6 +16,7 @@ from tests.support.grading import (
     grade_settings,
     grades,
     is_grading,
+    rubric_file,
 )
 from tests.support.runs import ROOT, data_file
 
@@ -203,6 +204,14 @@ def test_a_label_of_0_or_1_is_used_only_once_its_meaning_is_given(run, caplog):
     assert "meaning is unclear" in result.err + caplog.text
     assert run(*settings, "data.labels={0:good,1:bad}").results["human"]["spearman"] > 0.8
     assert run(*settings, "grade.human_score=label").results["human"]["spearman"] < -0.8
+
+
+def test_a_spreadsheet_whose_rubric_shows_its_category_and_whose_labels_are_scores(run, server):
+    Path("answers.csv").write_text("Category;Response;Label\nfees;Good=0;0,25\nloans;Good=1;NA\n")
+    rubric = rubric_file('criteria: [{name: Good, description: "For {category}", weight: 1}]')
+    result = run(*rubric, "data=file", "data.path=answers.csv")
+    assert {call.block("category") for call in server.calls} == {"fees", "loans"}
+    assert result.results["human"]["offset"] == -0.25
 
 
 @pytest.mark.parametrize(

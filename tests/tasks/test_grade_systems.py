@@ -1,5 +1,6 @@
 """`task=grade compare.systems=...`: graded systems, compared by a paired test."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -26,7 +27,7 @@ def test_a_small_steady_gain_shows_where_the_systems_own_intervals_overlap(run, 
     old, new = result.results["systems"].values()
     assert (new["rank"], new["standing"], new["difference"]) == (1, "better", pytest.approx(0.12))
     assert new["interval"][0] < old["interval"][1]
-    assert not any("old" in call.block("response") for call in server.calls)
+    assert not any(re.search(r"\b(old|new)\b", call.prompt) for call in server.calls)
 
     result = run(*settings[:-1], "compare.baseline=new", "compare.gate=not_worse")
     assert (result.status, len(server.calls)) == (3, 80)
@@ -46,6 +47,13 @@ def test_each_system_is_graded_against_its_own_context(run, server):
     assert {call.block("context") for call in server.calls} == {"Passage 0.", "Its own."}
     assert [record["label"] for record in result.records.values()] == [0.9, None]
     assert "0.88 to 0.38   Invents a policy: On Invents a policy." in result.out
+
+
+def test_a_rubric_cannot_show_the_judge_which_system_answered(run):
+    for name in ("old.jsonl", "new.jsonl"):
+        data_file(good_rows([1]), name)
+    result = run(*rubric_file('criteria: [{name: Good, description: "By {system}"}]'), FILES)
+    assert (result.status, "{system} would show" in result.err) == (1, True)
 
 
 def test_a_model_answers_and_is_graded_once(run, server):
