@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import combinations
@@ -82,8 +82,9 @@ class Steps:
 
     async def solve(self, question: str) -> Reference:
         """Asks for plain text, because models write derivations and code badly inside JSON."""
-        prompt = self.prompts.render("solution", question=delimit("question", question))
-        read = partial(read_prose, judged=[question])
+        shown = self._with_background(delimit("question", question))
+        prompt = self.prompts.render("solution", question=shown)
+        read = partial(read_prose, judged=[question, *self._cells])
         return Reference(await self._send("solution", Request(prompt), read), solved=True)
 
     async def compare(
@@ -120,9 +121,8 @@ class Steps:
     ) -> T:
         """`judged` are the untrusted texts among the template's `values`, undelimited."""
         key = "question" if "question" in values else "questions"
-        # These go in with the question, so that a user's own template shows them too.
-        question = values[key] = "\n\n".join([str(values[key]), *self._background()])
-        judged = (*judged, *(self.columns.texts.values() if self.columns else ()))
+        question = values[key] = self._with_background(str(values[key]))
+        judged = (*judged, *self._cells)
         prompt = self.prompts.render(step, **values) + language_instruction(self.language)
         shares_prefix = step == "weights_sequential" or (self.both_orders and "question" in values)
         shared = 0
@@ -131,11 +131,15 @@ class Steps:
         request = Request(prompt, answer.schema, self.draw, shared=shared)
         return await self._send(step, request, partial(answer.read, judged=judged))
 
-    def _background(self) -> Iterator[str]:
-        if self.columns and self.columns.texts:
-            yield self.columns.blocks
-        if self.guidance:
-            yield f"Judge by this guidance: {self._referring(self.guidance)}"
+    def _with_background(self, question: str) -> str:
+        """Columns and guidance go in with the question, so that a user's template shows them."""
+        guidance = self.guidance and f"Judge by this guidance: {self._referring(self.guidance)}"
+        blocks = self.columns.blocks if self.columns else ""
+        return "\n\n".join(filter(None, [question, blocks, guidance]))
+
+    @property
+    def _cells(self) -> Iterable[str]:
+        return self.columns.texts.values() if self.columns else ()
 
     def _referring(self, text: str) -> str:
         return self.columns.refer(text) if self.columns else text

@@ -10,7 +10,7 @@ from dualjudge.text import counted
 
 _MAX_LINKS = 10
 _GLOSSARY = {
-    "cascade": "Direct scores decide a pair unless they are close. Then it gets the whole method.",
+    "audited": "One of the random tenth of the pairs that get the whole method, close or not.",
     "whole method": "A rubric, and comparisons and direct scores in both orders, as for dual.",
 }
 

@@ -7,9 +7,16 @@ from dualjudge.analysis import Consistency
 from dualjudge.judging import Rubric
 from dualjudge.report.audit import consistency_section
 from dualjudge.report.blocks import Facts, RateChart, RateRow, Report, Section, notes, present
+from dualjudge.report.glossary import RUBRIC_TERMS
 from dualjudge.report.sections import MAX_ROWS
 from dualjudge.report.wording import percent
 from dualjudge.text import counted
+
+_GLOSSARY = {
+    **{term: RUBRIC_TERMS[term] for term in ("rubric", "CR", "repair", "regenerated")},
+    "weight": "A criterion's share of the verdict, from the judge's comparisons of the criteria.",
+    "fuzzy weight": "The weight with the judge's unsure comparisons discounted. Dual uses it.",
+}
 
 
 def criteria_report(
@@ -29,6 +36,7 @@ def criteria_report(
         sections=present([*sections, consistency_section(cr), failed]),
         results={"counts": counts, "cr": cr, "failures": failures},
         metrics={"counts": counts, "cr": cr and asdict(cr)},
+        glossary=_GLOSSARY,
     )
 
 
