@@ -26,11 +26,11 @@ def measure(latency: float = LATENCY, max_pairs: int | None = None) -> Iterator[
     with TemporaryDirectory() as folder:
         pairs, prompts = judgebench(Path(folder)), Path(folder, "prompts.json")
 
-        def dualjudge(latency: float) -> tuple[Took, int]:
+        def dualjudge(latency: float, *settings: str) -> tuple[Took, int]:
             with serving(latency) as server:
                 command = server.settings(pairs, Path(mkdtemp(dir=folder)))
                 sample = f"data.max_samples={max_pairs or 'null'}"
-                took = timed(*command, f"provider.concurrency={CONCURRENCY}", sample)
+                took = timed(*command, f"provider.concurrency={CONCURRENCY}", sample, *settings)
                 return took, len(server.calls())
 
         def other(baseline: Baseline, latency: float) -> Took:
@@ -40,11 +40,11 @@ def measure(latency: float = LATENCY, max_pairs: int | None = None) -> Iterator[
                     raise RuntimeError(f"{baseline.__name__} made {made} calls, not {calls}")
                 return took
 
-        ours, calls = dualjudge(0)
+        ours, calls = dualjudge(0, "tracking=none")
         texts = pairs.read_text("utf-8").strip().split("\n")
         prompts.write_text(json.dumps(list(islice(cycle(texts), calls))))
         plain = other(openai_sdk, 0)
-        what = f"{calls:,} calls that are answered at once"
+        what = f"{calls:,} calls that are answered at once, `tracking=none`"
         yield compared(
             what, calls / ours.seconds, calls / plain.seconds, "a second", "OpenAI's SDK"
         )

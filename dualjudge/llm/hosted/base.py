@@ -1,6 +1,6 @@
-"""The base class of hosted judges: the steps of one call, from its request to its price."""
+"""The base class of hosted judges: the steps of one call."""
 
-import logging
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -10,25 +10,22 @@ from pydantic.dataclasses import dataclass
 
 from dualjudge.errors import DualJudgeError
 from dualjudge.llm.hosted import errors, litellm_client, openai_format, schemas, transport
+from dualjudge.llm.hosted.billing import Billing
 from dualjudge.llm.hosted.completions import Tokens, read_completion, read_tier, read_tokens
-from dualjudge.llm.hosted.model_list import ModelInfo, model_info
 from dualjudge.llm.hosted.openai_format import Message
-from dualjudge.llm.hosted.pricing import BATCH, Pricing
+from dualjudge.llm.hosted.pricing import BATCH
 from dualjudge.llm.hosted.responses import ErrorResponse
 from dualjudge.llm.hosted.schema_fallback import SchemaFallback, SchemaRefused
-from dualjudge.llm.hosted.settings import DEFAULT_TIMEOUT, SETTINGS, HostedSettings
+from dualjudge.llm.hosted.settings import DEFAULT_TIMEOUT, SETTINGS
 from dualjudge.llm.hosted.transport import HttpRequest, HttpResponse
-from dualjudge.llm.middleware.metering import fewest_tokens, token_range
-from dualjudge.llm.middleware.prefix_warmup import MIN_CACHED_PREFIX, may_be_cached
+from dualjudge.llm.middleware.metering import fewest_tokens
 from dualjudge.llm.provider import (
     SCORE,
     CallError,
-    Price,
     Provider,
     Reply,
     Request,
     Schema,
-    ServiceInfo,
     TransientError,
 )
 from dualjudge.text import well_formed
@@ -40,51 +37,17 @@ _MIN_CONTEXT_WINDOW = 1024  # Tokens. A server that reports fewer has not cut th
 # In seconds. A flex call may wait in the service's queue, or be turned away until there is room.
 _FLEX_TIMEOUT, _FLEX_PATIENCE = 900.0, 3600.0
 
-_log = logging.getLogger("dualjudge.llm")
-
 
 @dataclass(config=SETTINGS)
-class Hosted(HostedSettings, ServiceInfo, Provider):
+class Hosted(Billing, Provider):
     """A judge behind an HTTP API. A subclass says what is particular to its service."""
 
     route: ClassVar[str]
     """LiteLLM's name for the wire format."""
-    listed_under: ClassVar[str | None] = None
-    """The prefix of a model's name in LiteLLM's list. None if the list doesn't apply."""
-    marks_prefixes: ClassVar[bool] = False
-    """Whether the service may cache a prompt's prefix only if the request marks it."""
-    half_price_flex: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._schemas = SchemaFallback()
-        self._tiers_served: set[str | None] = set()
-        self._notes: list[str] = []
-
-    def price(self) -> Price | None:
-        return self._pricing().price(self._tier())
-
-    def highest_price(self, request: Request) -> Price | None:
-        pricing, size = self._pricing(), len(_sent_text(request).encode(errors="replace"))
-        # A token is at least a byte. The account's own tier shows only in a reply.
-        tiers = {BATCH} if self.batch_api else {self._tier(), *self._tiers_served}
-        possible = [rates for tier in tiers if (rates := pricing.rates(tier, size))]
-        if not possible:
-            return None
-        writes = self._may_write_cache(request)
-        return Price(
-            max(max(rates.input, rates.cache_write * writes) for rates in possible),
-            max(max(rates.output, rates.thinking) for rates in possible),
-        )
-
-    def output_limit(self) -> int | None:
-        return self.max_tokens
-
-    def price_note(self) -> str | None:
-        return self._pricing().note()
-
-    def notes(self) -> list[str]:
-        return list(self._notes)
 
     def patience(self) -> float | None:
         return _FLEX_PATIENCE if self.service_tier == "flex" else None
@@ -95,21 +58,13 @@ class Hosted(HostedSettings, ServiceInfo, Provider):
         info = self._model_info()
         return info is None or info.thinks
 
-    def caches_prefix(self, request: Request) -> bool:
-        # A batch's calls run in any order, so several could pay to write the same prefix.
-        if self.batch_api or not self._takes_cache_marks():
-            return False
-        info = self._model_info()
-        least = info and info.entry.get("prompt_cache_min_tokens")
-        has_more = bool(request.prompt[request.shared :].strip())
-        return has_more and may_be_cached(request, least or MIN_CACHED_PREFIX)
-
     async def complete(self, request: Request) -> Reply:
         self.check()
-        if schema := self._schema_for(request):
-            with suppress(SchemaRefused):
-                return self._reply(request, await self._send(request, schema), had_schema=True)
-        return self._reply(request, await self._send(request, None), had_schema=False)
+        if not self._is_direct():
+            litellm_client.load()  # Its seconds are no part of the call's time or deadline.
+        began = time.monotonic()
+        reply = await self._ask(request)
+        return replace(reply, seconds=round(time.monotonic() - began, 4))
 
     async def wire_request(self, request: Request) -> HttpRequest:
         """What `complete` would send first. Nothing is sent."""
@@ -141,6 +96,12 @@ class Hosted(HostedSettings, ServiceInfo, Provider):
         error = _error_in(response)
         rule = errors.classify(error, prompt)
         return rule.error(error, self._key(), self._error_fields(), billed)
+
+    async def _ask(self, request: Request) -> Reply:
+        if schema := self._schema_for(request):
+            with suppress(SchemaRefused):
+                return self._reply(request, await self._send(request, schema), had_schema=True)
+        return self._reply(request, await self._send(request, None), had_schema=False)
 
     def _reply(
         self, request: Request, response: HttpResponse, had_schema: bool, batch: bool = False
@@ -217,52 +178,14 @@ class Hosted(HostedSettings, ServiceInfo, Provider):
             return self._adapt_schema(request.schema)
         return None
 
-    def _billed(self, tokens: Tokens, tier: str | None) -> Reply:
-        pricing = self._pricing()
-        if tier != BATCH:
-            self._tiers_served.add(tier)
-        if pricing.tier_factor(tier) is None and pricing.price(None):
-            self._note(
-                f"The price of {self.model} at the service tier {tier} is unknown, so those calls "
-                "are counted at the standard price."
-            )
-        reply = Reply("", input_tokens=tokens.input, output_tokens=tokens.output)
-        if not tokens.input:
-            return reply
-        cost, weighted = pricing.cost(tokens, tier), pricing.weighted(tokens, tier)
-        return replace(reply, cost=cost, billed_tokens=weighted)
-
-    def _most_tokens(self, request: Request) -> Tokens:
-        """An estimate for a call that ran out of output tokens and reported no usage."""
-        info = self._model_info()
-        limit = self.max_tokens or (info and info.entry.get("max_output_tokens")) or 0
-        return Tokens(max(token_range(_sent_text(request))[1], 1), limit)
-
-    def _tier(self) -> str | None:
-        return BATCH if self.batch_api else self.service_tier
-
     def _deadline(self) -> float:
         is_flex_default = self.service_tier == "flex" and self.timeout == DEFAULT_TIMEOUT
         return _FLEX_TIMEOUT if is_flex_default else self.timeout
-
-    def _note(self, warning: str) -> None:
-        if warning not in self._notes:
-            self._notes.append(warning)
-            _log.warning(warning)
 
     # Hooks that a service's subclass may override.
 
     def _is_direct(self) -> bool:
         return self.route in OPENAI_ROUTES
-
-    def _model_info(self) -> ModelInfo | None:
-        return None if self.listed_under is None else model_info(self.listed_under + self.model)
-
-    def _pricing(self) -> Pricing:
-        given = None
-        if self.input_price is not None and self.output_price is not None:
-            given = Price(self.input_price, self.output_price)
-        return Pricing(self._model_info(), given, self.half_price_flex)
 
     def _call_url(self, endpoint: str) -> str:
         return f"{self.base_url}/{endpoint}"
@@ -295,14 +218,8 @@ class Hosted(HostedSettings, ServiceInfo, Provider):
         info = self._model_info()
         return not info or info.takes_effort("none") is not False
 
-    def _takes_cache_marks(self) -> bool:
-        return self.marks_prefixes
-
     def _cache_mark(self) -> dict[str, Any]:
         return {"cache_control": {"type": "ephemeral"}}
-
-    def _may_write_cache(self, request: Request) -> bool:
-        return self.caches_prefix(request)
 
     def _check_not_truncated(self, prompt: str, reply: Reply) -> None:
         """Some servers cut a long prompt and answer anyway."""
@@ -318,7 +235,3 @@ class Hosted(HostedSettings, ServiceInfo, Provider):
 
 def _error_in(response: HttpResponse) -> ErrorResponse:
     return ErrorResponse(response.status, response.headers, response.text)
-
-
-def _sent_text(request: Request) -> str:
-    return (request.system or "") + request.prompt

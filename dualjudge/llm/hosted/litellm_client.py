@@ -92,7 +92,7 @@ async def request_for(call: Call) -> HttpRequest:
 
 
 async def _completion(traffic: _Traffic) -> Any:
-    litellm, client, call = _litellm(), _http_client(), traffic.call
+    litellm, client, call = load(), _http_client(), traffic.call
     model = f"{call.route}/{call.model}"
     if call.route.startswith("ollama"):
         # LiteLLM would ask localhost:11434 about a model that its list lacks.
@@ -144,7 +144,7 @@ def _translated(completion: Any, raw: HttpResponse | None) -> HttpResponse:
 
 def _failure(call: Call, error: Exception) -> Exception | HttpResponse:
     """What to make of an error with no response in hand."""
-    litellm = _litellm()
+    litellm = load()
     text = call.key.redact(str(error).partition("\n")[0].rpartition("Exception - ")[2])[:300]
     if isinstance(error, litellm.UnsupportedParamsError):
         named = [name for name in _SETTINGS if name in call.options and name in str(error)]
@@ -186,7 +186,7 @@ def _borrowed_key(call: Call, headers: Mapping[str, str]) -> InputError | None:
 
 
 @cache
-def _litellm() -> Any:
+def load() -> Any:
     """LiteLLM, imported when first needed since that takes seconds, and kept from calling home."""
     os.environ.setdefault("LITELLM_OFFLINE_MODE", "True")  # No downloads of lists or tokenizers.
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
@@ -240,7 +240,7 @@ def _http_client() -> Any:
         if traffic := _traffic.get(None):
             traffic.response = HttpResponse(response.status_code, dict(response.headers), content)
 
-    litellm = _litellm()
+    litellm = load()
     hooks = {"request": [before], "response": [after]}
     client = litellm.AsyncHTTPHandler(follow_redirects=False, event_hooks=hooks).client
     client.auth = with_extra_body  # Unlike a hook, this may replace the request.

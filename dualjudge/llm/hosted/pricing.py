@@ -15,6 +15,7 @@ STANDARD_TIERS = (None, "auto", "default", "standard", "on_demand")
 _INPUT, _OUTPUT = "input_cost_per_token", "output_cost_per_token"
 _CACHE_READ, _CACHE_WRITE = "cache_read_input_token_cost", "cache_creation_input_token_cost"
 _THINKING = "output_cost_per_reasoning_token"
+_LONG_PROMPT = re.compile(rf"{_INPUT}_above_(\d+)k_tokens")
 _WRITE_SURCHARGE = 1.25  # OpenAI's, Azure's and Anthropic's.
 _STALE_AFTER = 60  # Days.
 
@@ -159,6 +160,6 @@ def _entry_for_length(entry: Entry, input_tokens: int) -> Entry:
 
 def _long_prompt_suffix(entry: Entry, input_tokens: int) -> str:
     """Other entries add rates with names such as `input_cost_per_token_above_272k_tokens`."""
-    found = (re.fullmatch(rf"{_INPUT}_above_(\d+)k_tokens", name) for name in entry)
+    found = map(_LONG_PROMPT.fullmatch, entry)
     passed = [int(match[1]) for match in found if match and input_tokens > int(match[1]) * 1000]
     return f"_above_{max(passed)}k_tokens" if passed else ""

@@ -22,6 +22,9 @@ from dualjudge.llm.provider import NoResponse
 CONNECT_TIMEOUT = 10.0  # Seconds.
 
 _TLS_VARIABLES = ("SSL_VERIFY", "SSL_CERT_FILE", "SSL_CERTIFICATE", "SSL_SECURITY_LEVEL")
+_PROXY_VARIABLES = [
+    case(f"{kind}_proxy") for kind in ("http", "https", "all", "no") for case in (str, str.upper)
+]
 _pools: dict[asyncio.AbstractEventLoop, Any] = {}
 
 
@@ -86,7 +89,7 @@ async def exchange(
         cookie_jar=aiohttp.DummyCookieJar(),
         headers={"User-Agent": "dualjudge"},
     )
-    proxy = _proxy_for(parts.scheme, parts.netloc)
+    proxy = _proxy_for(parts.scheme, parts.netloc, *map(os.environ.get, _PROXY_VARIABLES))
     try:
         async with (
             session,
@@ -130,8 +133,12 @@ def _connection_pool() -> Any:
     return _pools[loop]
 
 
-def _proxy_for(scheme: str, host: str) -> str | None:
-    """aiohttp's own `trust_env` would also send passwords from ~/.netrc."""
+@cache
+def _proxy_for(scheme: str, host: str, *variables: str | None) -> str | None:
+    """The look-up is slow, so it is made again only if the values of the `variables` change.
+
+    aiohttp's own `trust_env` would also send passwords from ~/.netrc.
+    """
     from urllib.request import getproxies, proxy_bypass
 
     proxies = getproxies()

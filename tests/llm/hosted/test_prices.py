@@ -126,7 +126,7 @@ def test_no_thinking_counts_only_for_a_model_that_can_stop():
     ],
 )
 def test_costs_agree_with_litellms_own_arithmetic(name):
-    litellm, info = litellm_client._litellm(), model_info(name)
+    litellm, info = litellm_client.load(), model_info(name)
     writes = 1000 * ("cache_creation_input_token_cost" in info.entry)
     tiers = [tier for tier in ("flex", "priority") if f"input_cost_per_token_{tier}" in info.entry]
     for length, tier in product((5000, 300_000), (None, *tiers)):
