@@ -1,5 +1,6 @@
 import re
 
+from dualjudge.report import Terminal
 from tests.support.runs import data_file, rows
 
 
@@ -45,3 +46,9 @@ def test_users_text_is_neither_markup_nor_an_escape(run):
 def test_many_categories_are_cut_short_and_it_says_so(run):
     data = [{**row, "category": row["id"]} for row in rows(25)]
     assert "and 5 more in results.json" in run(*data_file(data), "aggregator=direct").out
+
+
+def test_a_narrow_table_wraps_a_phrase_before_it_breaks_a_name(monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", "40")
+    Terminal().table(["in", "on", "95%"], [["science", "12 labels, 1 unscored", "34.9% to 90.1%"]])
+    assert has_row(capsys.readouterr().out, "science", "12 labels, 1", "34.9% to 90.1%")

@@ -15,6 +15,7 @@ from dualjudge.report.sections import MAX_ROWS, left_out
 _MAX_LISTED = 5
 _LABEL_WIDTH = 8
 _COLUMN_GAP = 3
+_LONGEST_NUMBER = len("100.0% to 100.0%")  # A longer cell is a phrase, and may wrap.
 _CELL_STYLES = {"better": "green", "worse": "red", "can't tell": "yellow"}
 _NOTICE_STYLES = {"advice": "", "warning": "yellow", "error": "red"}
 
@@ -81,11 +82,13 @@ class Terminal:
     ) -> None:
         """The columns in `left` hold text, and the others numbers."""
         table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        rows = list(rows)
         for index, title in enumerate(header):
             if index in left:
                 table.add_column(_plain(title), overflow="fold")
             else:
-                table.add_column(_plain(title), justify="right", no_wrap=True)
+                is_short = all(len(cell) <= _LONGEST_NUMBER for r in rows for cell in r[index:][:1])
+                table.add_column(_plain(title), justify="right", no_wrap=is_short, overflow="fold")
         for row in rows:
             table.add_row(*(_plain(cell, _CELL_STYLES.get(cell, "")) for cell in row))
         self.gap()
