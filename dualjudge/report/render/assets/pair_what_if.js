@@ -42,8 +42,9 @@ function standings({ items, arms, main, baseline }, weights) {
 
 // In a criteria file, the rubric named "all" serves the categories that have none of their own.
 function served(category, listing) {
-  const others = category === "all" && listing.items.some((pair) => pair.category !== "all");
-  return others ? "categories with no rubric of their own" : `the category ${category}`;
+  if (category !== "all") return `the category ${category}`;
+  const someHaveTheirOwn = listing.items.some((pair) => pair.rubric && pair.rubric.category !== "all");
+  return someHaveTheirOwn ? "categories with no rubric of their own" : "every pair";
 }
 
 function whatIf(listing, weights) {

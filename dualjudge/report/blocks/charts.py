@@ -1,80 +1,13 @@
-"""The parts of a report. They know no output format, and every string in them is plain text."""
+"""The blocks that the page draws, and that the other formats show as tables."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Literal
 
 from dualjudge.analysis import Interval
-from dualjudge.report.listing import Listing
+from dualjudge.report.blocks.text import Figure, Table
 from dualjudge.report.wording import MISSING, percent
-
-
-class Link(str):
-    """Text that the page shows as a link, and that is plain text in every other format.
-
-    It can be a table's cell, a line of facts or the label of a chart's row. It opens the listed
-    item with the id `item`, or else the file at `path`, which is relative to the page's folder.
-    """
-
-    item: str | None
-    path: str | None
-
-    def __new__(cls, text: str, *, item: str | None = None, path: str | None = None) -> "Link":
-        link = super().__new__(cls, text)
-        link.item, link.path = item, path
-        return link
-
-
-@dataclass(frozen=True, kw_only=True)
-class Block:
-    detail: bool = False
-    """True for a block that the page shows, and that the terminal and Markdown leave out."""
-    text_only: bool = False
-    """True for a block that the page leaves out, because it has a fuller one."""
-
-
-@dataclass(frozen=True)
-class Facts(Block):
-    """Findings, one on each line."""
-
-    label: str
-    """A word or two that leads the lines."""
-    lines: Sequence[str]
-    more_in: str | None = None
-    """A file that holds all the lines. With one, the terminal shows only the first few."""
-
-
-def notes(lines: Iterable[str]) -> Facts:
-    """Remarks that only the page has room for."""
-    return Facts("", list(lines), detail=True)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Figure(Block):
-    """A table or a chart. A format that can't draw a chart shows it as a table."""
-
-    caption: str = ""
-
-    def as_table(self) -> "Table":
-        raise NotImplementedError
-
-
-@dataclass(frozen=True)
-class Table(Figure):
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    text_columns: Sequence[int] = (0,)
-    """The other columns hold numbers, and are aligned to the right."""
-    main_rows: Sequence[int] = ()
-
-    def as_table(self) -> "Table":
-        return self
-
-    def long_columns(self) -> list[int]:
-        """The columns that hold sentences, which a narrow page can't put side by side."""
-        long = {i for row in self.rows for i, cell in enumerate(row) if len(cell) > 40}
-        return [i for i in self.text_columns if i in long]
 
 
 @dataclass(frozen=True)
@@ -256,90 +189,3 @@ class Scatter(Figure):
 
     def as_table(self) -> Table:
         return Table(["point", ""], [[p.label, p.description] for p in self.points], (0, 1))
-
-
-@dataclass(frozen=True)
-class Section:
-    title: str
-    blocks: Sequence[Facts | Figure]
-    about: str = ""
-    """A sentence on how to read the section."""
-    wide: bool = False
-    appendix: bool = False
-    """True for reference material, which comes last and may be folded away."""
-    after_listing: bool = False
-    """True for a check on the answer, which the page puts below its list of items."""
-
-    def page_only(self) -> "Section":
-        """The section, left out of the terminal and Markdown."""
-        return replace(self, blocks=[replace(block, detail=True) for block in self.blocks])
-
-
-@dataclass(frozen=True)
-class KeyFigure(Block):
-    """A number that sums up a run. `task=collect` compares runs by these."""
-
-    label: str
-    value: float | None
-    interval: Interval | None = None
-    metric: str | None = None
-    """Its name in MLflow. The interval's ends get `_low` and `_high` after that name."""
-    number_format: str = ".1%"
-    note: str = ""
-
-    @property
-    def shown(self) -> str:
-        return MISSING if self.value is None else format(self.value, self.number_format)
-
-    @property
-    def shown_interval(self) -> str:
-        return " to ".join(format(end, self.number_format) for end in self.interval or ())
-
-    @property
-    def shown_with_interval(self) -> str:
-        return f"{self.shown} ({self.shown_interval})" if self.interval else self.shown
-
-
-def as_details(figures: Iterable[KeyFigure]) -> list[KeyFigure]:
-    """For a report whose summary and tables give these figures already."""
-    return [replace(figure, detail=True) for figure in figures]
-
-
-@dataclass(frozen=True)
-class Notice:
-    """Something that the user should know or do. Advice may hold a command to copy."""
-
-    text: str
-    level: Literal["advice", "warning", "error"] = "warning"
-
-
-@dataclass(frozen=True)
-class Report:
-    summary: Sequence[str]
-    """Sentences. The first one answers the user's question."""
-    key_figures: Sequence[KeyFigure] = ()
-    sections: Sequence[Section] = ()
-    listing: Listing[Any, Any] | None = None
-    """A job that gives none gets a listing of its records' fields."""
-    notices: Sequence[Notice] = ()
-    results: Mapping[str, object] = field(default_factory=dict)
-    """The fields of `results.json`, besides those that every run has."""
-    metrics: Mapping[str, object] = field(default_factory=dict)
-    """Numbers for MLflow, besides the key figures. Mappings in it give dotted names."""
-    gate_failed: bool = False
-    """True where the run broke a limit that the user set, which makes the exit status 3."""
-    title: Sequence[str] = ()
-    glossary: Mapping[str, str] = field(default_factory=dict)
-    """Each term's meaning. The page lists them, and explains a term where it is used."""
-    command: str = ""
-    """The shell command that made the run. The page adds `labels=` to it after a review."""
-
-    def key_facts(self) -> Facts:
-        """The key figures, for a format that has only text."""
-        shown = (figure for figure in self.key_figures if not figure.detail)
-        return Facts("Figures", [f"{f.label}: {f.shown_with_interval}" for f in shown])
-
-
-def present(sections: Iterable[Section | None]) -> list[Section]:
-    """Drop the sections that are None."""
-    return [section for section in sections if section]
