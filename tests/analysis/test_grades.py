@@ -52,6 +52,11 @@ def test_small_gains_with_no_loss_show_once_there_are_enough(gains, shown):
     assert (mean_difference(leads).interval[0] > 0) is shown
 
 
+def test_equal_differences_leave_doubt_on_both_sides():
+    low, high = mean_difference(Tally((None, -0.25) for _ in range(4))).interval
+    assert low < -0.25 < 0 < high
+
+
 def test_rows_own_criteria_are_tallied_up_to_a_limit():
     records = (
         Graded(str(i), "all", None, "", str(i), score=1, grades=(Grade(f"c{i}", 1, 1, 1),))

@@ -1,7 +1,7 @@
 """Means of scores and their 95% intervals. Responses that share a prompt count as one cluster."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,7 +45,13 @@ def mean_difference(differences: Tally) -> Mean | None:
     """
     largest = max(map(abs, differences.values), default=0)
     reach = largest if largest > ROUNDING else 1
-    return mean_of(differences, -reach, reach)
+    if not (found := mean_of(differences, -reach, reach)):
+        return None
+    # The largest difference seen is no true limit, so the end away from zero reaches as far.
+    (low, high), limit = found.interval, max(1, largest)
+    if found.mean > 0:
+        return replace(found, interval=(low, min(limit, max(high, 2 * found.mean - low))))
+    return replace(found, interval=(max(-limit, min(low, 2 * found.mean - high)), high))
 
 
 def clipped_to_unit(value: float) -> float:
