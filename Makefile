@@ -12,9 +12,6 @@ install = { ! $(OWN_INDEX) && $(BIN)/pip install --quiet --no-compile $(PINS) uv
 	  && $(BIN)/uv pip install --python $(BIN)/python $(PINS) $(1); } \
 	|| $(BIN)/pip install --no-compile $(PINS) $(1)
 
-# Some packages ship files that don't compile, such as templates.
-compile = $(BIN)/python -m compileall -qq -j0 $(1) || true
-
 # One worker for each core. Each holds up to 3 GB, so there are at most four.
 PARALLEL ?= -n logical --maxprocesses 4 --dist loadgroup
 
@@ -24,14 +21,14 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: run ui install test lint constraints
 
 run: | $(BIN)/python
-	@$(MAKE) --no-print-directory --silent $$($(BIN)/python scripts/extras_needed.py $(ARGS))
+	@$(MAKE) --no-print-directory --silent .venv/with-base $$($(BIN)/python scripts/extras_needed.py $(ARGS))
 	$(BIN)/python run.py $(ARGS)
 
 ui: .venv/with-base
 	$(BIN)/python run.py task=ui $(ARGS)
 
 install: .venv/installed
-	@$(call compile,.venv/lib)
+	@$(BIN)/python -m compileall -qq -j0 .venv/lib || true  # Some packages ship templates as .py files.
 
 # Lint runs beside the tests, and its output follows theirs.
 test: .venv/installed
@@ -60,10 +57,10 @@ constraints:
 	@touch $@
 
 # pip fetches PyTorch, since its settings say which build suits the machine. That leaves
-# a core free to compile the hosted judges' libraries, which the embedded run will not import.
+# a core free to compile the hosted judges' libraries, by importing them.
 .venv/with-local: .venv/with-base
 	@echo "Installing PyTorch, for the embedded model. A hosted judge does without it."
-	@{ $(call compile,-j1 $(addprefix .venv/lib/*/site-packages/,litellm openai)); } & \
+	@LITELLM_LOCAL_MODEL_COST_MAP=True LITELLM_MODE=PRODUCTION $(BIN)/python -c "import aiohttp, litellm" & \
 	  $(BIN)/pip install --no-compile --no-deps $(PINS) "torch>=2.13"; status=$$?; wait; exit $$status
 	@$(call install,--editable ".[local]")
 	@touch $@

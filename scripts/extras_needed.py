@@ -1,8 +1,9 @@
-"""Prints what `make run` must install for a command, as the Makefile's targets.
+"""Prints the extras that `make run` must install for a command, as the Makefile's targets.
 
 It runs before anything is installed, so it searches the text of the settings and parses no YAML.
 """
 
+import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,6 @@ _LOCAL_MODEL = r"""(model|escalate_to)["']?\s*[=:]\s*["']?local\b"""
 
 
 def targets(words: Sequence[str]) -> Iterator[str]:
-    yield ".venv/with-base"
     if _ONLY_PRINTS & set(words):
         return
     settings = "\n".join(_with_named_files("\n".join(words), Path(), set()))
@@ -31,9 +31,10 @@ def targets(words: Sequence[str]) -> Iterator[str]:
 def _with_named_files(text: str, folder: Path, seen: set[Path]) -> Iterator[str]:
     """The text, and then that of each YAML file that it names, without comments."""
     yield text
-    for name in re.findall(r"[\w./~-]+\.ya?ml", text) + text.splitlines():
-        path = (folder / Path(name[:255]).expanduser()).resolve()
-        if path.suffix in (".yaml", ".yml") and path.is_file() and path not in seen:
+    for name in re.findall(r"[\w./-]+\.ya?ml", text) + text.splitlines():
+        path = (folder / name).resolve()
+        # Unlike Path's own, this function accepts a name that is too long.
+        if name.endswith((".yaml", ".yml")) and os.path.isfile(path) and path not in seen:  # noqa: PTH113
             seen.add(path)
             inner = re.sub(r"(^|\s)#.*", "", path.read_text("utf-8-sig", "replace"))
             yield from _with_named_files(inner, path.parent, seen)

@@ -19,7 +19,7 @@ from tests.support.runs import ROOT
         (["run", "ARGS=evals/hosted.yaml"], set()),
         (["run", "ARGS=evals/hosted.yaml provider=local"], {"torch"}),
         (["run", "ARGS=evals/answers_locally.yaml"], {"torch"}),
-        (["run", "ARGS=task=collect"], set()),
+        (["run", "ARGS=task=collect ~mode"], set()),
         (["run", "ARGS=-m provider=openai hydra/launcher=joblib"], {"launchers"}),
         (["install"], {"torch", "launchers", "dev]"}),
     ],
