@@ -5,6 +5,7 @@ from itertools import islice
 
 import numpy as np
 
+from dualjudge.analysis import MIN_PAIRS_FOR_RATE
 from dualjudge.analysis.systems import Ranking, SystemResult
 from dualjudge.data.votes import Votes
 from dualjudge.report.blocks import Facts, Figure, Grid, RateChart, RateRow, Section
@@ -49,7 +50,7 @@ def baseline_section(ranking: Ranking) -> Section | None:
     if not met or len(ranking.challengers) == 1:
         return None
     columns = {
-        "length-controlled": {n: percent(s.length_controlled) for n, s in met.items()},
+        "length-controlled": {n: _length_controlled(s) for n, s in met.items()},
         "corrected by labels": {n: _corrected(s) for n, s in met.items()},
     }
     columns = {title: cells for title, cells in columns.items() if set(cells.values()) - {MISSING}}
@@ -112,6 +113,11 @@ def _charts(chart: RateChart) -> list[Figure]:
     if len(chart.rows) <= MAX_ROWS:
         return [chart]
     return [replace(first(MAX_ROWS), text_only=True), replace(first(_MAX_ON_PAGE), detail=True)]
+
+
+def _length_controlled(system: SystemResult) -> str:
+    """The table has no room for its interval, and from a few pairs it is mostly noise."""
+    return percent(system.length_controlled) if system.pairs >= MIN_PAIRS_FOR_RATE else MISSING
 
 
 def _corrected(system: SystemResult) -> str:
