@@ -93,6 +93,7 @@ def test_an_option_that_the_model_cannot_take_is_a_wrong_setting(run, server, mo
 def test_a_sweep_goes_on_past_a_job_that_fails_and_ends_non_zero(run):
     result = run("-m", "data.max_samples=1", "seed=x,1")
     assert (result.status, len(result.folders)) == (1, 1)
+    assert "Error executing job" not in result.err + run("seed=x").err
 
 
 def test_the_ready_made_sweep_covers_scales_and_modes(run):

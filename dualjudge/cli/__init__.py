@@ -18,16 +18,12 @@ from dualjudge.cli.arguments import Arguments
 from dualjudge.cli.catalog import CONF
 from dualjudge.cli.job import BAD_INPUT, INCOMPLETE, OVER_LIMIT, run_job
 from dualjudge.cli.messages import plain_message, print_error
-from dualjudge.cli.sweep import Sweep
+from dualjudge.cli.sweep import JobFailed, Sweep
 from dualjudge.process import closed_pipes_ignored, sigterm_as_interrupt
 
 __all__ = ["BAD_INPUT", "CONF", "INCOMPLETE", "OVER_LIMIT", "main"]
 
 OmegaConf.register_new_resolver("user_path", lambda p: str(Path(str(p)).expanduser()), replace=True)
-
-
-class JobFailed(Exception):
-    """Carries a job's exit status. A sweep goes on past it."""
 
 
 class Ended(BaseException):
@@ -85,11 +81,8 @@ def _main() -> int:
 
 def _job(cfg: DictConfig, arguments: Arguments, sweep: Sweep) -> None:
     with sigterm_as_interrupt():  # A launcher runs the job in a process of its own.
-        if HydraConfig.get().mode is not RunMode.MULTIRUN:
-            result = run_job(cfg, arguments)
-        else:
-            result = sweep.run_job(lambda: run_job(cfg, arguments))
-    if result.interrupted:
-        raise Ended(INCOMPLETE)
-    if result.status:
-        raise JobFailed(result.status)
+        if HydraConfig.get().mode is RunMode.MULTIRUN:
+            if sweep.run_job(lambda: run_job(cfg, arguments)).interrupted:
+                raise Ended(INCOMPLETE)
+        elif status := run_job(cfg, arguments).status:
+            raise Ended(status)

@@ -23,6 +23,10 @@ from dualjudge.cli.job import BAD_INPUT, INCOMPLETE, OVER_LIMIT, JobResult
 _ENDINGS = {BAD_INPUT: "Not run.", INCOMPLETE: "Unfinished.", OVER_LIMIT: "Gate failed."}
 
 
+class JobFailed(Exception):
+    """Carries the status of a job that could not leave it in the sweep's folder."""
+
+
 class SweepFolder(Callback):
     """Learns the sweep's folder from Hydra, in the process that started the sweep."""
 
@@ -66,9 +70,13 @@ class Sweep:
         if shown:
             print(text, flush=True)
         entry = _Entry(number, result.status, result.folder, text, shown)
+        saved = False
         with suppress(OSError):
             log.write_text(output.getvalue(), "utf-8")
             (folder / f".{self.id}.{number}.json").write_text(json.dumps(asdict(entry)), "utf-8")
+            saved = self.folder is not None
+        if result.status and not (saved or result.interrupted):
+            raise JobFailed(result.status)
         return result
 
     def finish(self) -> int:
