@@ -244,10 +244,15 @@ def test_wrong_input_is_refused_before_any_call(run, server, columns, setting, w
     assert not server.calls
 
 
+def test_so_is_one_that_finds_the_same_fault_in_every_response(run):
+    rows = [bank_row(i, tone=3 + 2 * (i % 2), invents=1) for i in range(10)]
+    assert "fails the same criteria, so the judge isn't" in run(*grade_settings(rows)).out
+
+
 def test_the_support_bot_example(run, server):
-    result = run(ROOT / "examples/support_bot/grade.yaml")
+    result = run(ROOT / "examples/support_bot/grade.yaml", "output_dir=outputs")
     assert (result.status, result.results["counts"]["scored"]) == (0, 12)
-    assert all(call.block("context") for call in server.calls)
+    assert sum(bool(call.block("context")) for call in server.calls) == 12
 
 
 def test_a_budget_stops_a_gated_run_and_mlflow_gets_the_resumed_one(run):

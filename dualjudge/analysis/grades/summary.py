@@ -99,6 +99,13 @@ class GradeSummary:
         decided = self.passed + self.not_passed
         return decided >= MIN_PAIRS_FOR_RATE and self.not_passed >= NEARLY_ALL * decided
 
+    @property
+    def nearly_all_fail_the_same_criteria(self) -> bool:
+        """Whether nearly every response fails the same criteria, and no others."""
+        rates = [c.fail_rate or 0 for c in self.criteria.values() if c.graded >= MIN_PAIRS_FOR_RATE]
+        one_sided = sum(max(rate, 1 - rate) >= NEARLY_ALL for rate in rates)
+        return one_sided == len(self.criteria) and max(rates, default=0) >= NEARLY_ALL
+
 
 def summarise_grades(
     records: Iterable[Graded], threshold: float, human: HumanScores | None = None

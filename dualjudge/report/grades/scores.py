@@ -200,6 +200,8 @@ def _not_told_apart(summary: GradeSummary) -> Iterator[Notice]:
         finding = f"Nearly every response scored {summary.common_score:.2f} or close to it"
     elif summary.nearly_all_fail:
         finding = "Nearly every response failed"
+    elif summary.nearly_all_fail_the_same_criteria:
+        finding = "Nearly every response fails the same criteria"
     else:
         return
     yield Notice(
