@@ -1,12 +1,12 @@
-"""People's labels: a `labels.csv` with the columns id, label, how and note."""
+"""People's labels: a `labels.csv` with the columns id, label, how, note and text_hash."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Generic, Literal, TypeVar
 
 from dualjudge.data.id_rows import Cells, for_each_row
-from dualjudge.data.items import Pair, Winner
+from dualjudge.data.items import AnyItem, Pair, Winner
 from dualjudge.data.shapes.cells import number, optional_text
 from dualjudge.data.shapes.labels import label
 from dualjudge.errors import InputError
@@ -30,6 +30,8 @@ class LabelsFile(Generic[T]):
     notes: dict[str, str] = field(default_factory=dict)
     without_how: int = 0
     """How many labels didn't say how they were chosen. They are among the picked ones."""
+    text_hashes: dict[str, str] = field(default_factory=dict)
+    """Of the texts that the person saw, where the file says."""
 
     @property
     def ids(self) -> list[str]:
@@ -71,6 +73,31 @@ def refuse_unrelated(files: Sequence[LabelsFile[T]], ids: Collection[str]) -> No
                 f"labels: none of the ids in {file.name}, such as {file.ids[0]!r:.80}, is among "
                 f"this run's{example}. Give the data that those labels were made on."
             )
+
+
+def without_outdated(
+    files: Sequence[LabelsFile[T]], items: Iterable[AnyItem]
+) -> tuple[list[LabelsFile[T]], list[str]]:
+    """The files less the labels of texts that have changed since, and a warning for each such file.
+
+    An id outlives its texts, as when a system gives a new answer to the same question.
+    """
+    hashed = {id_ for file in files for id_ in file.text_hashes}
+    now = {item.id: item.text_hash for item in (items if hashed else ()) if item.id in hashed}
+    current, warnings = [], []
+    for file in files:
+        outdated = [id_ for id_, seen in file.text_hashes.items() if now.get(id_, seen) != seen]
+        random, picked, notes = dict(file.random), dict(file.picked), dict(file.notes)
+        for id_ in outdated:
+            for by_id in (random, picked, notes):
+                by_id.pop(id_, None)
+        current.append(replace(file, random=random, picked=picked, notes=notes))
+        if outdated:
+            warnings.append(
+                f"{file.name} has {counted(len(outdated), 'label')} on texts that have changed "
+                f"since, such as {outdated[0]!r:.80}. Those labels are not used."
+            )
+    return current, warnings
 
 
 def label_warnings(files: Sequence[LabelsFile[T]], ids: Collection[str]) -> Iterator[str]:
@@ -118,6 +145,8 @@ def _read(path: Path, read_label: Callable[[object], T | None]) -> LabelsFile[T]
             )
         if note := cells.optional("note", lambda cell: str(cell or "").strip()):
             file.notes[id_] = note
+        if text_hash := cells.optional("text_hash", optional_text):
+            file.text_hashes[id_] = text_hash
 
     for_each_row(path, take, escaped=True)
     if not file.ids:

@@ -14,6 +14,7 @@ from dualjudge.data.labels_file import (
     read_labels_files,
     refuse_unrelated,
     winner_label,
+    without_outdated,
 )
 from dualjudge.errors import InputError
 from dualjudge.judging import Record
@@ -82,8 +83,9 @@ def _with_labels(setup: Setup, pairs: Sequence[Pair]) -> Sequence[Pair]:
     files = read_labels_files(setup.settings.labels or (), winner_label)
     ids = dict.fromkeys(pair.id for pair in pairs)
     refuse_unrelated(files, ids)
+    files, outdated = without_outdated(files, pairs)
     labels = labels_of(pairs, files, setup.settings.seed)
-    setup.warnings += [*label_warnings(files, ids), *conflicts(labels)]
+    setup.warnings += [*outdated, *label_warnings(files, ids), *conflicts(labels)]
     return list(labels.on_pairs(pairs))
 
 
