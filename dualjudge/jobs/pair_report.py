@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dualjudge.analysis import Counts, summarise
 from dualjudge.analysis.review import LabelledRecords, labels_of, review_of
-from dualjudge.analysis.systems import Unanswered, check_baseline, gate_can_decide
+from dualjudge.analysis.systems import Unanswered, baseline_among, gate_can_decide
 from dualjudge.choices import Gate
 from dualjudge.data import Pair, Winner
 from dualjudge.data.labels_file import (
@@ -15,6 +15,7 @@ from dualjudge.data.labels_file import (
     read_labels_files,
     refuse_unrelated,
     winner_label,
+    without_outdated,
 )
 from dualjudge.data.votes import MAX_SYSTEMS
 from dualjudge.errors import InputError
@@ -26,6 +27,7 @@ from dualjudge.report.pair_listing import JudgedPairListing
 from dualjudge.report.review import Reviewed
 from dualjudge.report.systems import systems_report
 from dualjudge.runs import Records, RunFolder
+from dualjudge.text import name_key
 
 _TOO_MANY_SYSTEMS = f"The data names over {MAX_SYSTEMS:,} systems, which is too many to rank."
 
@@ -59,7 +61,7 @@ class ReportSettings:
             )
         if len(systems) > MAX_SYSTEMS:
             raise InputError(f"{_TOO_MANY_SYSTEMS} Leave out compare.gate and compare.baseline.")
-        check_baseline(self.baseline, systems)
+        baseline_among(systems, self.baseline)
 
     def is_complete(self, counts: Counts) -> bool:
         """Whether enough was scored to end with no error. A gate allows some failures."""
@@ -83,25 +85,27 @@ def pair_report(
 ) -> Report:
     """`sections` are the caller's own. The other keywords are those of `systems_report`."""
     aggregator, arms = evaluator.aggregator, evaluator.aggregator.arms
-    labels = labels_of(pairs, settings.labels, settings.seed)
+    files, warnings = without_outdated(settings.labels, pairs)
+    labels = labels_of(pairs, files, settings.seed)
     pairs, own = labels.on_pairs(pairs), LabelledRecords(records, labels.random, {}, arms)
     summary = summarise(pairs, own.values(), arms, evaluator.orders)
     reviewed = Reviewed(summary, labels, review_of(records, labels))
     ids = {pair.id for pair in pairs} if settings.labels else set()
-    warnings, by_system = list(label_warnings(settings.labels, ids)), None
-    named = set(_opponents(pairs))
+    warnings += label_warnings(files, ids)
+    named, by_system = set(_opponents(pairs)), None
     if len(named) > MAX_SYSTEMS:
         warnings.append(_TOO_MANY_SYSTEMS)
     elif named or systems or settings.gate:
         random_labels = {} if reviewed.looks_picked else labels.random
+        baseline = _as_spelt(settings.baseline, named)
         by_system = systems_report(
             pairs,
             LabelledRecords(records, random_labels, labels.picked, arms),
-            baseline=settings.baseline,
+            baseline=baseline,
             gate=settings.gate,
             scales=evaluator.steps.scales,
             judges=judges,
-            systems=systems or list(filter(None, [settings.baseline])),  # A sample may lack it.
+            systems=systems or list(filter(None, [baseline])),  # A sample may lack it.
             unanswered=unanswered,
             sequential=sequential,
         )
@@ -119,6 +123,11 @@ def pair_report(
     )
     report = judge_report(summary, listing, sections, reviewed, by_system)
     return replace(report, notices=[*map(Notice, warnings), *report.notices])
+
+
+def _as_spelt(baseline: str | None, names: Iterable[str]) -> str | None:
+    same = (name for name in names if baseline and name_key(name) == name_key(baseline))
+    return next(same, baseline)
 
 
 def _opponents(pairs: Iterable[Pair]) -> Iterator[str]:

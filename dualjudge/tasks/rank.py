@@ -30,6 +30,11 @@ class RankTask(Task):
             )
         if source.max_samples:
             raise InputError("task=rank takes the whole data. Leave out data.max_samples.")
+        if setup.settings.labels:
+            raise InputError(
+                "task=rank has no ids to join labels= by. Put people's verdicts in a column "
+                "`label` beside `winner`, or pass labels= to the run that judged the pairs."
+            )
         label_map = source.labels if isinstance(source.labels, LabelMap) else None
         votes, how_read = to_votes(source.rows(), source.columns, label_map)
         ranking = rank_systems(votes, settings.baseline)

@@ -2,7 +2,7 @@
 
 from dualjudge.analysis.systems.gate import GateResult, check_gate, gate_can_decide
 from dualjudge.analysis.systems.judged import JudgedPairs, Unanswered, judged_pairs
-from dualjudge.analysis.systems.ranking import check_baseline, rank_systems
+from dualjudge.analysis.systems.ranking import baseline_among, rank_systems
 from dualjudge.analysis.systems.results import Ranking, SystemResult
 from dualjudge.analysis.systems.stopping import ConfidenceSequence, Stopping
 from dualjudge.analysis.systems.win_rates import HeadToHead
@@ -16,7 +16,7 @@ __all__ = [
     "Stopping",
     "SystemResult",
     "Unanswered",
-    "check_baseline",
+    "baseline_among",
     "check_gate",
     "gate_can_decide",
     "judged_pairs",

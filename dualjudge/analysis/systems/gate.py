@@ -72,4 +72,7 @@ def _reason(name: str, result: SystemResult, baseline: str, rule: Gate) -> str:
     losses = {"failed pair": result.failed, "missing answer": result.unanswered}
     if listed := " and ".join(counted(count, noun) for noun, count in losses.items() if count):
         text += f", with {listed} counted against it"
+    if result.baseline_unanswered:
+        left_out = counted(result.baseline_unanswered, "question")
+        text += f", leaving out {left_out} that {baseline} did not answer"
     return text + "."

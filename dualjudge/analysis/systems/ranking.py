@@ -15,6 +15,7 @@ from dualjudge.analysis.systems.results import Ranking, SystemResult
 from dualjudge.analysis.systems.win_rates import HeadToHead
 from dualjudge.data.votes import Gap, Votes
 from dualjudge.errors import InputError
+from dualjudge.text import name_key
 
 MEAN_RATING = 1000
 ELO = 400 / math.log(10)
@@ -41,7 +42,7 @@ def rank_systems(
     names, scored = votes.systems, votes.scored
     if len(names) < 2:
         raise InputError("There is nothing to rank: no vote is between two different systems.")
-    check_baseline(baseline, names)
+    baseline = baseline_among(names, baseline)
     appearances = np.bincount(np.r_[votes.a, votes.b], minlength=len(names))
     base = int(appearances.argmax()) if baseline is None else names.index(baseline)
 
@@ -86,13 +87,17 @@ def rank_systems(
     )
 
 
-def check_baseline(baseline: str | None, systems: Collection[str]) -> None:
-    if baseline is not None and baseline not in systems:
-        listed = get_close_matches(baseline, systems, cutoff=0.5) or list(systems)[:10]
-        raise InputError(
-            f"compare.baseline: no system is named {baseline!r}. "
-            f"Did you mean {' or '.join(map(repr, listed)):.500}?"
-        )
+def baseline_among(systems: Collection[str], baseline: str | None) -> str | None:
+    """The baseline as the data spells it. Raises InputError if it is not one of the systems."""
+    if baseline is None or baseline in systems:
+        return baseline
+    if found := next((name for name in systems if name_key(name) == name_key(baseline)), None):
+        return found
+    listed = get_close_matches(baseline, systems, cutoff=0.5) or list(systems)[:10]
+    raise InputError(
+        f"compare.baseline: no system is named {baseline!r}. "
+        f"Did you mean {' or '.join(map(repr, listed)):.500}?"
+    )
 
 
 def _against_baseline(votes: Votes, sequential: bool) -> Fields:

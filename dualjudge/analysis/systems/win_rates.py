@@ -91,8 +91,11 @@ def with_failures_as_losses(votes: Votes) -> Votes:
 
 
 def questions_needed(result: HeadToHead) -> int | None:
-    """About how many questions in all would settle the standing, if the win rate holds."""
-    if result.standing != "can't tell":
+    """About how many questions in all would settle the standing, if the win rate holds.
+
+    None too where more questions are no use: all were ties, or any lead is known to be very small.
+    """
+    if result.standing != "can't tell" or result.tied == result.pairs or is_even(result.interval):
         return None
     lead = result.win_rate - 0.5
     reach = abs(result.win_rate - result.interval[0 if lead > 0 else 1])
@@ -100,6 +103,11 @@ def questions_needed(result: HeadToHead) -> int | None:
     needed = math.ceil(result.questions * max(growth, 2))
     step = 10 ** max(0, len(str(needed)) - 2)
     return int(math.ceil(needed / step) * step)
+
+
+def is_even(bounds: Interval) -> bool:
+    """Whether the interval rules out a lead of `SMALLEST_LEAD` for either system."""
+    return bounds[0] > 0.5 - SMALLEST_LEAD and bounds[1] < 0.5 + SMALLEST_LEAD
 
 
 def corrected_by_labels(votes: Votes) -> CorrectedWinRate | None:

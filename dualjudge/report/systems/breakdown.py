@@ -7,12 +7,15 @@ from itertools import islice
 from dualjudge.analysis.systems import HeadToHead, JudgedPairs, Ranking
 from dualjudge.data import Pair
 from dualjudge.judging import Record
+from dualjudge.judging.reasons import SWAPPED
 from dualjudge.report.blocks import Facts, Link, RateChart, RateRow, Section, Table
 from dualjudge.report.sections import left_out
 from dualjudge.report.systems.sentences import MAX_IN_DETAIL
 from dualjudge.text import clipped, counted
 
-_SIDE = re.compile(r"(?<![A-Za-z])[AB]\b|(?i:response[ _][ab]\b)")
+_SIDE = re.compile(
+    r"(?<![A-Za-z])[AB]\b|(?i:response[ _][ab12]\b|\b(first|second|former|latter)\b)"
+)
 _MAX_ROWS = 10
 _MAX_SYSTEMS = 12
 _WORST_SHOWN = 3
@@ -52,10 +55,7 @@ def regressions_section(
     for margin, index, name in sorted(losses)[:_MAX_ROWS]:
         pair = pairs[index]
         question = " ".join(pair.question.split())
-        reason = " ".join(records[pair.id].verdict.reason.split()) or "The judge gave no reason."
-        sides = f" (A is {pair.system_a}, B is {pair.system_b}.)" if _SIDE.search(reason) else ""
-        if pair.correction:
-            reason, sides = "A person chose this winner.", ""
+        reason, sides = _reason(pair, records[pair.id])
         link = Link(clipped(question, 160), item=pair.id)
         rows.append([link, name, f"{-margin:.2f}", clipped(reason, 400) + sides])
         lines.append(f'{name} lost "{clipped(question, 70)}": {clipped(reason, 200)}{sides}')
@@ -68,6 +68,18 @@ def regressions_section(
     about = f"The questions on which {ranking.baseline} did better, the worst first."
     worst = Facts("Worst", lines[:_WORST_SHOWN], text_only=True)
     return Section("Regressions", [table, worst], about, wide=True)
+
+
+def _reason(pair: Pair, record: Record) -> tuple[str, str]:
+    """The judge's words, and which system is which where they name a side."""
+    if pair.correction:
+        return "A person chose this winner.", ""
+    said = record.verdict.reason
+    a, b = pair.system_a, pair.system_b
+    if said.startswith(SWAPPED):
+        said, a, b = said.removeprefix(SWAPPED), b, a
+    reason = " ".join(said.split()) or "The judge gave no reason."
+    return reason, f" (A is {a}, B is {b}.)" if _SIDE.search(reason) else ""
 
 
 def _section(

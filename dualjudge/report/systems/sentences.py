@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from dualjudge.analysis import MIN_PAIRS_FOR_RATE, Interval
 from dualjudge.analysis.systems import GateResult, Ranking, SystemResult
-from dualjudge.analysis.systems.win_rates import SMALLEST_LEAD
+from dualjudge.analysis.systems.win_rates import SMALLEST_LEAD, is_even
 from dualjudge.text import clipped, counted
 
 MAX_IN_DETAIL = 3
@@ -70,6 +70,9 @@ def _leader(ranking: Ranking) -> str:
     rating = f"rating {best.rating:.0f}"
     if best.rating_interval:
         rating += ", {:.0f} to {:.0f}".format(*best.rating_interval)
+    leaders = [n for n, s in ranking.systems.items() if (s.group, s.rank) == (best.group, 1)]
+    if len(leaders) > 1:
+        return f"{listed(leaders, most=3)} share first place among {among}."
     if not best.cant_tell_from:
         return f"{name} ranks first of {among} ({rating}), clearly ahead of the others."
     alike = listed((other for other in ranking.systems if other in best.cant_tell_from), most=2)
@@ -100,6 +103,8 @@ def _by_criterion(name: str, system: SystemResult) -> str:
 
 
 def _to_settle(system: SystemResult) -> str:
+    if system.standing == "can't tell" and system.interval and is_even(system.interval):
+        return f"Any difference is small: neither has a win rate of {0.5 + SMALLEST_LEAD:.0%}."
     if not system.questions_needed or system.win_rate is None:
         return ""
     questions = f"about {system.questions_needed:,} questions in all"
