@@ -108,3 +108,26 @@ def test_a_function_is_called_again_although_there_is_a_cache(provider):
 def test_a_list_of_answers_must_match_the_questions(direct):
     with pytest.raises(InputError, match="new's answers needs as many"):
         direct.compare_systems({"old": ["a"], "new": ["a", "b"]}, ["Why?"])
+
+
+def test_a_system_may_be_a_table_which_is_joined_and_not_taken_in_order(direct, caplog):
+    old = pandas.DataFrame({"question": ["Q", "R"], "answer": ["quality=2", "quality=8"]})
+    new = [
+        {"question": "R", "answer": "quality=9", "model": "acme/fake"},
+        {"question": "Q", "answer": "quality=3", "model": "acme/fake"},
+    ]
+
+    assert direct.compare_systems({"old": old, "new": new}).systems["new"].win_rate == 1
+    assert "The judge is the same model as new" in caplog.text
+
+
+def test_the_log_says_why_answers_failed_and_what_the_judge_did_not_see(direct, caplog):
+    systems = {"old": ["a"], "new": {"call": lambda question: 1 / 0, "prompt": "{document}"}}
+
+    result = direct.compare_systems(systems, [{"question": "Sum up", "document": "Text"}])
+
+    assert not result.gate("not_worse").passed
+    assert "1 pair failed: new gave no answer: <lambda> raised ZeroDivisionError" in caplog.text
+    assert "prompts have {document}, and the judge sees only the question" in caplog.text
+    with pytest.raises(InputError, match="Pass them as `questions`"):
+        direct.compare_systems({"old": str.upper, "new": str.lower})

@@ -1,7 +1,6 @@
 """What each system's answers were like: how many, how long, how slow and how costly."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean, median
 
@@ -28,28 +27,35 @@ class AnswerFigures:
     """How many answers failed with each error, the commonest first."""
 
 
-def answer_figures(answers: Iterable[Answer]) -> AnswerFigures:
-    statuses, errors, cut_off = Counter[str](), Counter[str](), 0
-    lengths, seconds, costs = list[int](), list[float](), list[float | None]()
-    for answer in answers:
-        statuses[answer.status] += 1
+class AnswerTally:
+    """Takes one system's answers one at a time, and keeps none of their text."""
+
+    def __init__(self) -> None:
+        self._statuses, self._errors, self._cut_off = Counter[str](), Counter[str](), 0
+        self._lengths, self._seconds, self._costs = list[int](), list[float](), list[float | None]()
+
+    def add(self, answer: Answer) -> None:
+        self._statuses[answer.status] += 1
         if answer.status == "failed":
-            errors[answer.error or ""] += 1
+            self._errors[answer.error or ""] += 1
         if answer.status == "ok" or answer.cost is not None:
-            costs.append(answer.cost)
+            self._costs.append(answer.cost)
         if answer.status == "ok":
-            cut_off += answer.cut_off
-            lengths.append(len(answer.response))
+            self._cut_off += answer.cut_off
+            self._lengths.append(len(answer.response))
             if answer.seconds is not None:
-                seconds.append(answer.seconds)
-    return AnswerFigures(
-        statuses["ok"],
-        statuses["missing"],
-        statuses["failed"],
-        cut_off,
-        fmean(lengths) if lengths else None,
-        median(seconds) if seconds else None,
-        float(np.quantile(seconds, 0.95)) if seconds else None,
-        sum(filter(None, costs)) if costs and None not in costs else None,
-        dict(errors.most_common()),
-    )
+                self._seconds.append(answer.seconds)
+
+    def figures(self) -> AnswerFigures:
+        seconds, costs = self._seconds, self._costs
+        return AnswerFigures(
+            answered=self._statuses["ok"],
+            missing=self._statuses["missing"],
+            failed=self._statuses["failed"],
+            cut_off=self._cut_off,
+            length=fmean(self._lengths) if self._lengths else None,
+            latency=median(seconds) if seconds else None,
+            latency_p95=float(np.quantile(seconds, 0.95)) if seconds else None,
+            cost=sum(filter(None, costs)) if costs and None not in costs else None,
+            errors=dict(self._errors.most_common()),
+        )

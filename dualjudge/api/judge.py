@@ -154,8 +154,9 @@ class Judge:
         """Compare each system with the baseline, which by default is the first.
 
         A system is a file's path, a function of the question, a list with an answer for each of
-        the `questions`, or a dict with the keys of a systems' file. `questions` are texts, dicts,
-        a DataFrame or a path, and may be left out where the systems' files hold them.
+        the `questions`, a file's rows as a DataFrame or dicts, or a dict with the keys of a
+        systems' file. `questions` are texts, dicts, a DataFrame or a path, and may be left out
+        where the systems' rows hold them.
         """
         return compare_systems(
             systems, questions, baseline, every_pair, self._provider, self._evaluator, self._session

@@ -1,6 +1,7 @@
 """Comparing named systems from Python."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
@@ -10,17 +11,22 @@ from typing import Any
 from dualjudge import background
 from dualjudge.analysis.systems import judged_pairs, rank_systems
 from dualjudge.api.results import CompareResult, JudgedPairs
-from dualjudge.api.tables import rows_of
+from dualjudge.api.tables import entries_of, rows_of
+from dualjudge.data import Row
 from dualjudge.errors import InputError
 from dualjudge.jobs import JudgeJob
 from dualjudge.jobs.answers import Answers
 from dualjudge.jobs.compare import CompareJob, ComparisonPlan, unanswered
 from dualjudge.judging import Evaluator
 from dualjudge.llm import Provider, Session
+from dualjudge.report.answers import cut_off_warnings
+from dualjudge.report.systems import caveats
 from dualjudge.runs import Dataset
 from dualjudge.runs.runner import run_in_memory
 from dualjudge.systems import Column, System, join, read_systems, system_of
 from dualjudge.systems.definitions import check_names
+from dualjudge.systems.recorded import RecordedFile, RecordedRows
+from dualjudge.text import counted
 
 _log = logging.getLogger(__name__)
 
@@ -35,16 +41,7 @@ def compare_systems(
     session: Session,
 ) -> CompareResult:
     """`judge` is the evaluator's provider without its middleware."""
-    rows = None if questions is None else list(rows_of(questions, "question", "question"))
-    named = _named(systems, judge)
-    for name, system in named.items():
-        if isinstance(system, list):
-            if rows is None or len(system) != len(rows):
-                raise InputError(f"The list of {name}'s answers needs as many `questions`.")
-            column = f"answer of {name}"
-            cells = ({**row.values, column: text} for row, text in zip(rows, system, strict=True))
-            rows = [replace(row, values=own) for row, own in zip(rows, cells, strict=True)]
-            named[name] = Column(column)
+    named, rows = _with_lists_as_columns(_named(systems, judge), questions)
     answers = Answers(named)
     first = answers.baseline(baseline)
     joined = join(named, rows, {})
@@ -69,7 +66,40 @@ def compare_systems(
         list(unanswered(plan.planned)),
     )
     ranking = rank_systems(votes.votes, first, criteria=votes.criteria)
-    return CompareResult(ranking, judged, job.answer_figures(plan.planned))
+    figures = job.answer_figures(plan.planned)
+    notices = [
+        *job.caveats(records),
+        *cut_off_warnings(figures),
+        *caveats.on_votes(ranking, votes.votes, has_gate=False),
+        *caveats.on_judging(ranking, votes, job.judges),
+    ]
+    failures = Counter(record.error for record in records if record.error).most_common(3)
+    for warning in (
+        *(notice.text for notice in notices if notice.level != "advice"),
+        *(f"{counted(count, 'pair')} failed: {error}" for error, count in failures),
+    ):
+        _log.warning(warning)
+    return CompareResult(ranking, judged, figures)
+
+
+def _with_lists_as_columns(
+    named: Mapping[str, Any], questions: Any
+) -> tuple[dict[str, System], list[Row] | None]:
+    """The systems and the questions' rows. A list of answers becomes a column of those rows."""
+    systems = dict(named)
+    rows = None if questions is None else list(rows_of(questions, "question", "question"))
+    for name, answers in named.items():
+        if isinstance(answers, list):
+            if rows is None or len(answers) != len(rows):
+                raise InputError(f"The list of {name}'s answers needs as many `questions`.")
+            systems[name] = column = Column(f"answer of {name}")
+            rows = [
+                replace(row, values={**row.values, column.name: answer})
+                for row, answer in zip(rows, answers, strict=True)
+            ]
+    if rows is None and not any(isinstance(s, RecordedFile | RecordedRows) for s in named.values()):
+        raise InputError("No system's file holds the questions. Pass them as `questions`.")
+    return systems, rows
 
 
 def _named(systems: Any, judge: Provider) -> dict[str, Any]:
@@ -85,17 +115,20 @@ def _named(systems: Any, judge: Provider) -> dict[str, Any]:
     named = {}
     for name, given in systems.items():
         try:
-            named[str(name)] = _system(given, judge)
+            named[str(name)] = _system(str(name), given, judge)
         except InputError as error:
             raise InputError(f"The system {name}: {error}") from None
     return named
 
 
-def _system(given: object, judge: Provider) -> System | list[object]:
+def _system(name: str, given: object, judge: Provider) -> System | list[object]:
     if isinstance(given, str | PathLike):
         given = {"file": given}
     elif callable(given):
         given = {"call": given}
     elif isinstance(given, Iterable) and not isinstance(given, Mapping):
-        return list(given)
+        entries = list(entries_of(given))
+        if entries and all(isinstance(e, Mapping) and "role" not in e for e in entries):
+            return RecordedRows(list(rows_of(entries, f"{name}'s row")))
+        return entries
     return system_of(given, judge=judge)

@@ -1,12 +1,13 @@
 """The systems' answers in a run. Each is generated once, and saved in `answers/<system>.jsonl`."""
 
 import asyncio
-from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import quote
 from weakref import WeakValueDictionary
 
-from dualjudge.analysis.answers import AnswerFigures, answer_figures
+from dualjudge.analysis.answers import AnswerFigures, AnswerTally
+from dualjudge.data.shapes.columns import first_named
 from dualjudge.errors import InputError, JudgeError
 from dualjudge.llm import Provider, Reply
 from dualjudge.llm.middleware.cache import cost_at
@@ -15,7 +16,7 @@ from dualjudge.runs import RunContext, RunFolder
 from dualjudge.runs.record_log import RecordLog
 from dualjudge.systems import Answer, Generator, Question, System
 from dualjudge.systems.function import Function
-from dualjudge.systems.generators import answer_of
+from dualjudge.systems.generators import answer_of, reworded_for_a_system
 from dualjudge.text import digest, name_key
 
 FOLDER = "answers"
@@ -112,8 +113,9 @@ class Answers:
         """An application may change in files that its fingerprint doesn't cover."""
         return [
             Notice(
-                f"{name} was not called again for answers that it gave earlier. If it has changed "
-                "outside its own module, give it a new `version` in the systems' file.",
+                f"{name} was not called again for answers that it gave earlier, since its source "
+                "is unchanged. If it reads other files, such as a prompt, list them in its "
+                "`depends_on`. After any other change, give it a new `version`.",
                 "advice",
             )
             for name in sorted(self._reused)
@@ -133,16 +135,29 @@ class Answers:
 
     def figures(self, questions: Sequence[Question]) -> dict[str, AnswerFigures]:
         """Of each system's answers to these questions, at today's prices."""
-
-        def answers_of(system: str) -> Iterator[Answer]:
-            price = self.generators[system].provider.price() if system in self.generators else None
-            for answer in filter(None, (self.known(question, system) for question in questions)):
+        tallies = {system: AnswerTally() for system in self.systems}
+        prices = {name: system.provider.price() for name, system in self.generators.items()}
+        for question in questions:  # Only once, since reading one reads every system's file.
+            for system, tally in tallies.items():
+                answer = self.known(question, system)
                 if isinstance(answer, SavedAnswer) and answer.billed_tokens:
                     paid = Reply("", cost=answer.cost, billed_tokens=answer.billed_tokens)
-                    answer = replace(answer, cost=cost_at(price, paid))
-                yield answer
+                    answer = replace(answer, cost=cost_at(prices[system], paid))
+                if answer:
+                    tally.add(answer)
+        return {system: tally.figures() for system, tally in tallies.items()}
 
-        return {system: answer_figures(answers_of(system)) for system in self.systems}
+    def models(self, question: Question) -> dict[str, str]:
+        """Each system's model, where its definition or its row for this question names one."""
+        models = {
+            system: str(row[column])
+            for system, row in question.system_rows.items()
+            if (column := first_named(row, "model", "modelid", "modelname", "generator"))
+        }
+        for system, generator in self.generators.items():
+            if not isinstance(generator.provider, Function):
+                models[system] = generator.provider.model
+        return models
 
     def input_hash(self, question: Question, system: str) -> str:
         """A hash of the recorded answer, or else of what the system will be asked."""
@@ -172,7 +187,7 @@ class Answers:
             reply = await self._reply(question, system)
             answer, billed_tokens = answer_of(reply), reply.billed_tokens
         except JudgeError as error:
-            answer = Answer(status="failed", error=str(error))
+            answer = Answer(status="failed", error=reworded_for_a_system(error))
         if isinstance(self.generators[system].provider, Function):  # What it spends is unknown.
             answer, billed_tokens = replace(answer, cost=None), None
         return SavedAnswer(

@@ -1,6 +1,6 @@
 """The job of `task=compare`: get two systems' answers to a question, and judge them as a pair."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import cast
@@ -15,15 +15,17 @@ from dualjudge.jobs.early_stop import in_random_order, needed_stages
 from dualjudge.jobs.judge import JudgeJob
 from dualjudge.jobs.pair_report import pair_report
 from dualjudge.judging import Record
-from dualjudge.report import Report
+from dualjudge.report import Notice, Report
 from dualjudge.report.answers import answers_section, with_answer_figures
+from dualjudge.report.systems.caveats import model_name
+from dualjudge.report.systems.sentences import listed
 from dualjudge.runs import Dataset, Records, RunContext, RunFolder
 from dualjudge.systems import Question
-from dualjudge.systems.function import Function
 from dualjudge.systems.matchups import Matchup, matchups
-from dualjudge.text import counted
+from dualjudge.text import counted, name_key
 
 _NAMED_IN_A_FOLDER = 3  # Systems.
+_ROWS_FOR_MODEL = 10  # A file names its model in every row, so the first few are enough.
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class MatchupRecord(Record):
     system_b: str = ""
     answers_hash: str = ""
     """Of the texts that were judged. `text_hash` can't cover an answer that is yet to be made."""
+    inputs_hash: str = ""
+    """Of what the systems were asked, which may hold columns besides the question."""
 
 
 @dataclass(frozen=True)
@@ -107,10 +111,17 @@ class CompareJob(JudgeJob):
         self.plan.answers.restore(folder, related)
 
     def is_stale(self, record: Record, item: Pair) -> bool:
-        pair = self.as_answered(item)
-        judged = cast(MatchupRecord, record).answers_hash
-        changed = self.plan.answers.is_loaded and record.status == "ok" and judged != pair.text_hash
+        pair, stored = self.as_answered(item), cast(MatchupRecord, record)
+        if stored.inputs_hash != self._inputs_hash(cast(Matchup, item)):
+            return True
+        has_answers = self.plan.answers.is_loaded and record.status == "ok"
+        changed = has_answers and stored.answers_hash != pair.text_hash
         return changed or super().is_stale(record, pair)
+
+    def _inputs_hash(self, matchup: Matchup) -> str:
+        answers = self.plan.answers
+        asked = (name for name in matchup.systems if name in answers.generators)
+        return "".join(answers.input_hash(matchup.source, name) for name in asked)
 
     def start(self, context: RunContext) -> None:
         super().start(context)
@@ -151,6 +162,7 @@ class CompareJob(JudgeJob):
             system_a=matchup.systems[0],
             system_b=matchup.systems[1],
             answers_hash=pair.text_hash,
+            inputs_hash=self._inputs_hash(matchup),
         )
 
     def estimate_assumptions(self) -> str:
@@ -186,7 +198,7 @@ class CompareJob(JudgeJob):
                 f"It stopped once settled, and left {spared:,} of "
                 f"{counted(len(self.plan.planned), 'pair')} unjudged."
             )
-        notices = [*report.notices, *plan.answers.notices()]
+        notices = [*self.caveats(records.values()), *report.notices, *plan.answers.notices()]
         results = {**report.results, "stopped_early": bool(spared)}
         report = replace(report, summary=summary, notices=notices, results=results)
         return with_answer_figures(report, figures)
@@ -194,13 +206,36 @@ class CompareJob(JudgeJob):
     @property
     def judges(self) -> list[str]:
         """The judge models, and the names of the systems that are one of them."""
-        generators, models = self.plan.answers.generators, super().judges
-        same = (
-            name
-            for name, system in generators.items()
-            if system.provider.model in models and not isinstance(system.provider, Function)
-        )
-        return [*models, *same]
+        judges, answers = super().judges, self.plan.answers
+        names = set(map(model_name, judges))
+        same = {
+            system: None
+            for question in self.plan.questions.sample[:_ROWS_FOR_MODEL]
+            for system, model in answers.models(question).items()
+            if model_name(model) in names
+        }
+        return [*judges, *same]
+
+    def caveats(self, records: Iterable[Record]) -> Iterator[Notice]:
+        """What suggests that the comparison is not the one that the user meant."""
+        answers, baseline = self.plan.answers, self.plan.baseline
+        alike, unlike = set[str](), set[str]()
+        for record in cast(Iterable[MatchupRecord], records):
+            if record.status == "ok" and baseline in (names := (record.system_a, record.system_b)):
+                (alike if record.identical else unlike).update(names)
+        if copies := [name for name in answers.systems if name in alike - unlike - {baseline}]:
+            yield Notice(
+                f"Every answer of {listed(copies)} is the same as that of {baseline}, so the judge "
+                "had nothing to compare. Check that your change is in what you named."
+            )
+        rubric = self.evaluator.rubric_file
+        shown = set(map(name_key, rubric.columns if rubric else ()))
+        asked = (column for system in answers.generators.values() for column in system.columns)
+        if unseen := {f"{{{name}}}": None for name in asked if name_key(name) not in shown}:
+            yield Notice(
+                f"The systems' prompts have {listed(unseen)}, and the judge sees only the "
+                "question. If it needs that to judge, name it in a criterion of a rubric file."
+            )
 
     def _needed(self, stored: Mapping[str, Record]) -> Sequence[Matchup]:
         if not self.plan.stops_early:

@@ -17,16 +17,20 @@ def answers_section(figures: Mapping[str, AnswerFigures]) -> Section:
         t for t in next(iter(rows.values())) if any(row[t] != MISSING for row in rows.values())
     ]
     table = Table(["system", *titles], [[n, *(row[t] for t in titles)] for n, row in rows.items()])
-    errors = [
-        f"{name}, {counted(count, 'question')}: {clipped(error, 300)}"
-        for name, of in figures.items()
-        for error, count in list(of.errors.items())[:3]
-    ]
     about = (
         "Length is the mean, in characters, and latency the median. Cost is that of all the "
         "system's answers, without judging them."
     )
-    return Section("The systems' answers", [table, Facts("Errors", errors)], about)
+    return Section("The systems' answers", [table, Facts("Errors", _errors(figures))], about)
+
+
+def _errors(figures: Mapping[str, AnswerFigures]) -> list[str]:
+    """The commonest reasons why each system gave no answer."""
+    return [
+        f"{name}, {counted(count, 'question')}: {clipped(error, 300)}"
+        for name, of in figures.items()
+        for error, count in list(of.errors.items())[:3]
+    ]
 
 
 def with_answer_figures(report: Report, figures: Mapping[str, AnswerFigures]) -> Report:
@@ -47,7 +51,7 @@ def with_answer_figures(report: Report, figures: Mapping[str, AnswerFigures]) ->
         report,
         results=added(report.results),
         metrics=added(report.metrics, without="errors"),
-        notices=[*_cut_off(figures), *report.notices],
+        notices=[*cut_off_warnings(figures), *report.notices],
     )
 
 
@@ -62,7 +66,7 @@ def _cells(of: AnswerFigures) -> dict[str, str]:
     }
 
 
-def _cut_off(figures: Mapping[str, AnswerFigures]) -> Iterator[Notice]:
+def cut_off_warnings(figures: Mapping[str, AnswerFigures]) -> Iterator[Notice]:
     for name, of in figures.items():
         if of.cut_off:
             yield Notice(

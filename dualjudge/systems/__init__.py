@@ -1,7 +1,7 @@
 """The systems that a user compares: prompts, models and applications, and how to get their answers.
 
-`definitions.py` reads which systems there are, `joining.py` matches their files to the questions,
-and `generators.py` asks the models and functions that have not answered yet.
+`definitions.py` reads which systems there are, `joining.py` gives each question the answers in
+their files, and `generators.py` asks the models and functions that have not answered yet.
 """
 
 from dualjudge.systems.definitions import System, read_systems, system_of

@@ -16,11 +16,11 @@ from dualjudge.llm.hosted import service_named
 from dualjudge.llm.no_provider import NoProvider
 from dualjudge.systems.function import Function
 from dualjudge.systems.generators import Generator
-from dualjudge.systems.recorded import Column, RecordedFile
+from dualjudge.systems.recorded import Column, RecordedFile, RecordedRows
 from dualjudge.text import name_key
 from dualjudge.yaml_file import load_yaml
 
-System = RecordedFile | Column | Generator
+System = RecordedFile | RecordedRows | Column | Generator
 
 MAX_SYSTEMS = 200
 _LONGEST_NAME = 80
@@ -54,6 +54,7 @@ class _CallKeys(BaseModel, extra="forbid", coerce_numbers_to_str=True):
     call: Any
     prompt: str = "{question}"
     version: str | None = None
+    depends_on: list[UserPath] | UserPath = []
     concurrency: Annotated[int, Field(ge=1)] = 1
     timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 300.0
 
@@ -65,7 +66,10 @@ def read_systems(paths: Sequence[Path], judge: Provider | None = None) -> dict[s
     """
     named: list[tuple[str, System]] = []
     stems = Counter(name_key(path.stem) for path in paths)
+    places = Counter(path.resolve() for path in paths)
     for path in paths:
+        if places[path.resolve()] > 1:
+            raise InputError(f"compare.systems has {path} twice. Give each system's file once.")
         if path.suffix.lower() in (".yaml", ".yml"):
             named += _defined_in(path, judge)
         else:  # Some tools give every system a folder, and the same file name in it.
@@ -112,7 +116,11 @@ def system_of(keys: object, folder: Path = Path(), judge: Provider | None = None
                 raise InputError("call names a function, as in my_app:answer.")
             if isinstance(judge, NoProvider):
                 return Generator(NoProvider(str(call.call)), call.prompt)
-            function = Function(call.call, folder, call.version, call.concurrency, call.timeout)
+            paths = call.depends_on if isinstance(call.depends_on, list) else [call.depends_on]
+            files = [folder / path for path in paths]
+            function = Function(
+                call.call, folder, call.version, call.concurrency, call.timeout, files
+            )
             return Generator(function, call.prompt)
         return Column(_ColumnKeys.model_validate(keys).column)
     except ValidationError as error:

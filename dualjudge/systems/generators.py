@@ -26,9 +26,18 @@ class Generator:
         prompts = {"prompt": self.prompt, "system_prompt": self.system_prompt}
         return {**self.provider.identity(), **prompts}
 
+    @property
+    def columns(self) -> list[str]:
+        """Those that the prompts name, other than the question."""
+        return [name for name in self._placeholders if name_key(name) != "question"]
+
+    @property
+    def _placeholders(self) -> list[str]:
+        return _PLACEHOLDER.findall(f"{self.prompt}\n{self.system_prompt}")
+
     def check(self, questions: Iterable[Question]) -> None:
         """Raises InputError unless every question can be asked."""
-        if not _PLACEHOLDER.search(f"{self.prompt}\n{self.system_prompt}"):
+        if not self._placeholders:
             raise InputError("its prompt has no {question}, so it would never see one.")
         for question in questions:
             self.request(question)
@@ -52,6 +61,12 @@ def answer_of(reply: Reply) -> Answer:
         cost=reply.cost,
         seconds=reply.seconds,
     )
+
+
+def reworded_for_a_system(error: Exception) -> str:
+    """A provider's errors speak of the judge, and of keys such as `provider.timeout`."""
+    message = re.sub(r"^([Tt]he) judge\b", r"\1 model", str(error))
+    return re.sub(r"\bprovider\.(?=timeout|max_tokens|base_url|api_key)", "its ", message)
 
 
 def _without_thinking(reply: str) -> str:

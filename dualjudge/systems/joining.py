@@ -1,22 +1,21 @@
-"""Matching each system's recorded answers to the questions: by id, or else by the question."""
+"""From the data and the systems' files to questions, each with its recorded answers."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
 from dualjudge.data import ANY_CATEGORY, LazyList, Row, disk_list
+from dualjudge.data.lazy_lists import IN_MEMORY
 from dualjudge.data.readers import read_rows
 from dualjudge.data.shapes.columns import Columns, expected_names, first_named
 from dualjudge.errors import InputError
 from dualjudge.systems.definitions import System
+from dualjudge.systems.matching import QUESTIONS, Matches, examples
 from dualjudge.systems.questions import MISSING, Answer, Question
 from dualjudge.systems.reading import Entry, EntryReader, answer_in
-from dualjudge.systems.recorded import Column, RecordedFile
+from dualjudge.systems.recorded import Column, RecordedFile, RecordedRows
 from dualjudge.text import clipped, counted, digest, name_key
-
-_QUESTIONS = ""  # Stands for the file of questions, among the names of the systems.
-_WHERE_ARE_QUESTIONS = "Give the questions with data=file data.path=FILE."
 
 
 @dataclass(frozen=True)
@@ -35,202 +34,128 @@ def join(
     spill_to: Path | None = None,
 ) -> Joined:
     """With no rows of `questions`, the questions are all those that any system's file has."""
-    reader, table = EntryReader(columns), _Table(systems)
+    has_files = any(isinstance(s, RecordedFile | RecordedRows) for s in systems.values())
+    reader, matches = EntryReader(columns), Matches(allows_repeats=not has_files)
     if questions is not None:
-        table.add(_QUESTIONS, disk_list(reader.questions(questions), spill_to))
+        matches.add(QUESTIONS, disk_list(reader.questions(questions), spill_to), "the data")
     for name, system in systems.items():
         if isinstance(system, RecordedFile):
             named = {**columns, "response": system.column or columns.get("response")}
             rows = read_rows(system.path, encoding, expected=expected_names(named))
-            table.add(name, disk_list(reader.answers(rows, system.column), spill_to))
-    used = set(map(name_key, reader.used))
-    for role, column in columns.items():
-        if column not in (None, "none", "") and name_key(str(column)) not in used:
-            raise InputError(f"data.columns.{role}: no row has a column {column!r}.")
-    table.check()
-    joins = " and ".join(f"by {way}" for way in sorted(table.joined_by))
-    how_read = f"Read {counted(len(table.rows), 'question')}" + (
-        f", joined {joins}." if joins else "."
-    )
-    notes = list(reader.notes)
-    if unread := [
-        name for name in reader.seen if name not in {*reader.used, *table.columns.values()}
-    ]:
-        notes.append(f"Other columns: {clipped(', '.join(unread), 120)}.")
+            entries = disk_list(reader.answers(rows, system.column), spill_to)
+            matches.add(name, entries, str(system.path))
+        elif isinstance(system, RecordedRows):
+            matches.add(name, list(reader.answers(system.rows, None)), f"the table of {name}")
+    reader.check_named_columns()
+    builder = _QuestionBuilder(systems, matches)
+    builder.check()
     return Joined(
-        LazyList(range(len(table.rows)), lru_cache(maxsize=2)(table.question)),
-        " ".join([how_read, *notes]),
-        list(table.warnings),
+        LazyList(range(len(matches)), lru_cache(maxsize=IN_MEMORY)(builder.question)),
+        _how_read(matches, reader, builder.columns.values()),
+        [*matches.warnings, *builder.warnings],
     )
 
 
-@dataclass
-class _Table:
-    """For each question, which row of each file belongs to it. The texts stay on disk."""
+class _QuestionBuilder:
+    """Makes each question from its rows, whenever it is needed."""
 
-    systems: Mapping[str, System]
-    files: dict[str, Sequence[Entry]] = field(default_factory=dict)
-    rows: list[dict[str, int]] = field(default_factory=list)
-    joined_by: set[str] = field(default_factory=set)
-    warnings: dict[str, None] = field(default_factory=dict)
-    _by_id: dict[str, int] = field(default_factory=dict)
-    _by_text: dict[str, int | None] = field(default_factory=dict)
-    """By the text's hash. None where several ids share the text."""
-    columns: dict[str, str] = field(default_factory=dict)
-    """The column of each system that is one, as the data spells it."""
-
-    def add(self, name: str, entries: Sequence[Entry]) -> None:
-        if not entries:
-            raise InputError(f"{self._file(name)} holds no rows.")
-        is_first, self.files[name] = not self.files, entries
-        by_id = is_first or any(entry.id in self._by_id for entry in entries)
-        if not by_id and self._by_id and any(entry.id and entry.key for entry in entries):
-            self._warn(f"No id in {self._file(name)} matches, so it was joined by its questions.")
-        strays, seen = [], dict[str, str]()
-        for place, entry in enumerate(entries):
-            own = entry.id if by_id and entry.id else digest(entry.key or entry.id)
-            if own in seen:
-                raise _repeated(entry, seen[own], by_id)
-            seen[own] = entry.place
-            index = None if is_first else self._find(entry, by_id)
-            if index is None and name != _QUESTIONS and _QUESTIONS in self.files:
-                strays.append(entry.id or entry.key)
-                continue
-            if index is None:
-                index = len(self.rows)
-                self.rows.append({})
-            if name in self.rows[index]:
-                raise _repeated(entry, entries[self.rows[index][name]].place, by_id=False)
-            self.rows[index][name] = place
-            self._index(entry, index, by_id)
-        if strays:
-            self._warn(
-                f"{counted(len(strays), 'row')} of {self._file(name)} matched no question in the "
-                f"data, and went unjudged: {_examples(strays)}."
-            )
+    def __init__(self, systems: Mapping[str, System], matches: Matches) -> None:
+        self._systems, self._matches = systems, matches
+        self.columns = _answer_columns(systems, matches)
+        self.warnings: dict[str, None] = {}
 
     def check(self) -> None:
         """Raises what `question` would raise later, and warns of answers that are absent."""
-        self._find_columns()
-        absent: dict[str, list[str]] = {}
-        for question in map(self.question, range(len(self.rows))):
+        absent, total = dict[str, list[str]](), len(self._matches)
+        for question in map(self.question, range(total)):
+            has_own_id = not question.id.startswith(question.text_hash)
+            shown = clipped(question.id if has_own_id else question.text, 60)
             for name, answer in question.answers.items():
                 if answer.status == "missing":
-                    shown = question.text if question.id == question.text_hash else question.id
-                    absent.setdefault(name, []).append(clipped(shown, 60))
+                    absent.setdefault(name, []).append(shown)
         for name, ids in absent.items():
-            if len(ids) == len(self.rows):
+            if len(ids) == total:
                 raise InputError(
-                    f"{name} answers none of the {counted(len(ids), 'question')}, such as "
-                    f"{_examples(ids)}. Files are joined by id, or else by the question's text."
+                    f"{name} answers none of the {counted(total, 'question')}, such as "
+                    f"{examples(ids)}. Files are joined by id, or else by the question's text."
                 )
             self._warn(
-                f"{name} has no answer to {len(ids):,} of {counted(len(self.rows), 'question')}: "
-                f"{_examples(ids)}."
+                f"{name} has no answer to {len(ids):,} of {counted(total, 'question')}: "
+                f"{examples(ids)}."
             )
 
     def question(self, index: int) -> Question:
-        entries = {name: self.files[name][place] for name, place in self.rows[index].items()}
-        first, found = next(iter(entries.values())), entries.values()
-        asking = next((entry for entry in found if entry.key), None)
-        if asking is None:
+        entries = self._matches.entries(index)
+        found = list(entries.values())
+        first, asking = found[0], [entry for entry in found if entry.key]
+        if not asking:
             raise InputError(
-                f"{first.place}: no file has the question of the id {first.id!r}. "
-                f"{_WHERE_ARE_QUESTIONS}"
+                f"{first.place}: no file has the question of the id {first.id!r}. Give the "
+                "questions with data=file data.path=FILE."
             )
-        text = asking.text
-        texts = {" ".join(entry.text.split()) for entry in found if entry.key}
-        if _QUESTIONS not in entries and len(texts) > 1:
-            text = asking.bare_text
+        text = asking[0].text
+        if QUESTIONS not in entries and len({entry.keys[-1] for entry in asking}) > 1:
+            text = asking[0].bare_text
             self._warn("The files' system prompts differ, so the judge is shown neither.")
-        answers = {
-            name: self._answer(name, entries, asking.follow_ups)
-            for name, system in self.systems.items()
-            if isinstance(system, RecordedFile | Column)
-        }
+        categories = (entry.category for entry in found if entry.category != ANY_CATEGORY)
         return Question(
             text,
-            first.id or digest(text)[:16],
-            next(
-                (entry.category for entry in found if entry.category != ANY_CATEGORY), ANY_CATEGORY
-            ),
+            (first.id or digest(text)[:16]) + self._matches.id_suffix(index),
+            next(categories, ANY_CATEGORY),
             next((entry.reference for entry in found if entry.reference), None),
-            first.row if _QUESTIONS in entries else _shared_cells(list(found)),
-            answers,
-            {name: entry.row for name, entry in entries.items() if name != _QUESTIONS},
+            first.row if QUESTIONS in entries else _shared_cells(found),
+            self._answers(entries, asking[0].follow_ups),
+            {name: entry.row for name, entry in entries.items() if name != QUESTIONS},
         )
 
-    def _answer(self, name: str, entries: Mapping[str, Entry], follow_ups: Sequence[str]) -> Answer:
-        if name in self.columns:
-            column = self.columns[name]
-            entry = next((entry for entry in entries.values() if column in entry.row), None)
-            return answer_in(entry, column) if entry else MISSING
-        if name not in entries:
-            return MISSING
-        answer, later = entries[name].answer, entries[name].later_answers
-        if not (follow_ups or later) or answer.status != "ok":
-            return answer
-        turns = {len(entry.later_answers) for of, entry in entries.items() if of != _QUESTIONS}
-        all_files = all(isinstance(system, RecordedFile) for system in self.systems.values())
-        if not all_files or turns != {len(follow_ups)}:
+    def _answers(
+        self, entries: Mapping[str, Entry], follow_ups: Sequence[str]
+    ) -> dict[str, Answer]:
+        in_files = {name: entry for name, entry in entries.items() if name != QUESTIONS}
+        files = self._matches.files.keys() - {QUESTIONS}
+        turns = {len(e.later_answers) for e in in_files.values() if e.answer.status == "ok"}
+        has_all_turns = len(files) == len(self._systems) and turns <= {len(follow_ups)}
+        if (follow_ups or any(turns)) and not has_all_turns:
             self._warn("Only the first turn is judged where some system lacks the later ones.")
-            return answer
-        rest = (f"\n\nUser: {q}\n\nAssistant: {a}" for q, a in zip(follow_ups, later, strict=True))
-        return replace(answer, response=f"Assistant: {answer.response}{''.join(rest)}")
-
-    def _find(self, entry: Entry, by_id: bool) -> int | None:
-        if by_id and entry.id:
-            self.joined_by.add("id")
-            index = self._by_id.get(entry.id)
-            if index is not None and entry.key:
-                self._check_same_question(entry, index)
-            return index
-        if not entry.key:
-            return None
-        self.joined_by.add("the question's text")
-        if self._by_text.get(key := digest(entry.key), 0) is None:
-            raise InputError(
-                f"{entry.place}: this question has several ids in another file, so this row can't "
-                "be joined by its text. Give it the same id as there."
-            )
-        return self._by_text.get(key)
-
-    def _index(self, entry: Entry, index: int, by_id: bool) -> None:
-        if entry.id and by_id:
-            self._by_id[entry.id] = index
-        if entry.key and self._by_text.setdefault(key := digest(entry.key), index) != index:
-            self._by_text[key] = None
-
-    def _check_same_question(self, entry: Entry, index: int) -> None:
-        for name, place in self.rows[index].items():
-            other = self.files[name][place]
-            if other.key and other.key != entry.key:
-                raise InputError(
-                    f"The id {entry.id!r} has two different questions: {other.key!r:.80} in "
-                    f"{other.place}, and {entry.key!r:.80} in {entry.place}. Correct one, or join "
-                    "by the questions with data.columns.id=none."
-                )
-
-    def _find_columns(self) -> None:
-        columns = {name: s.name for name, s in self.systems.items() if isinstance(s, Column)}
-        if not columns:
-            return
-        names = {name: None for file in self.files.values() for e in file for name in e.row}
-        for system, column in columns.items():
-            plain = name_key(column).replace(" ", "").replace("-", "")
-            if not (found := column if column in names else first_named(names, plain)):
-                raise InputError(
-                    f"The system {system} is the column {column!r}, and the questions have only "
-                    f"{', '.join(map(repr, names)):.300}."
-                )
-            self.columns[system] = found
-
-    def _file(self, name: str) -> str:
-        system = self.systems.get(name)
-        return str(system.path) if isinstance(system, RecordedFile) else "the data"
+            follow_ups = ()
+        answers = {}
+        for name in self._systems:
+            if column := self.columns.get(name):
+                entry = next((entry for entry in entries.values() if column in entry.row), None)
+                answers[name] = answer_in(entry, column) if entry else MISSING
+            elif name in files:
+                entry = in_files.get(name)
+                answers[name] = _conversation(entry, follow_ups) if entry else MISSING
+        return answers
 
     def _warn(self, text: str) -> None:
         self.warnings[text] = None
+
+
+def _conversation(entry: Entry, follow_ups: Sequence[str]) -> Answer:
+    """The row's answer, followed by the later turns if there are any."""
+    answer = entry.answer
+    if not follow_ups or answer.status != "ok":
+        return answer
+    turns = zip(follow_ups, entry.later_answers, strict=True)
+    rest = "".join(f"\n\nUser: {asked}\n\nAssistant: {said}" for asked, said in turns)
+    return replace(answer, response=f"Assistant: {answer.response}{rest}")
+
+
+def _answer_columns(systems: Mapping[str, System], matches: Matches) -> dict[str, str]:
+    """The column of each system that is one, as the data spells it."""
+    columns = {name: s.name for name, s in systems.items() if isinstance(s, Column)}
+    files = matches.files.values() if columns else ()
+    names = {name: None for file in files for entry in file for name in entry.row}
+    for system, column in columns.items():
+        plain = name_key(column).replace(" ", "").replace("-", "")
+        if not (found := column if column in names else first_named(names, plain)):
+            raise InputError(
+                f"The system {system} is the column {column!r}, and the questions have only "
+                f"{', '.join(map(repr, names)):.300}."
+            )
+        columns[system] = found
+    return columns
 
 
 def _shared_cells(entries: Sequence[Entry]) -> dict[str, object]:
@@ -243,18 +168,11 @@ def _shared_cells(entries: Sequence[Entry]) -> dict[str, object]:
     }
 
 
-def _repeated(entry: Entry, earlier: str, by_id: bool) -> InputError:
-    if by_id and entry.id:
-        return InputError(
-            f"{entry.place}: the id {entry.id!r} is already that of {earlier}. Keep one answer for "
-            "each id, or set data.columns.id to another column or to none."
-        )
-    return InputError(
-        f"{entry.place}: the question is the same as that of {earlier}, and rows are never joined "
-        "by position. Remove one, or give the rows of every file the same ids."
-    )
-
-
-def _examples(names: Sequence[str]) -> str:
-    shown = ", ".join(repr(clipped(name, 60)) for name in names[:3])
-    return f"{shown} and {len(names) - 3:,} more" if len(names) > 3 else shown
+def _how_read(matches: Matches, reader: EntryReader, answer_columns: Iterable[str]) -> str:
+    joins = " and ".join(f"by {way}" for way in sorted(matches.joined_by))
+    read = f"Read {counted(len(matches), 'question')}"
+    sentences = [f"{read}, joined {joins}." if joins else f"{read}.", *reader.notes]
+    used = {*reader.used, *answer_columns}
+    if unread := [name for name in reader.seen if name not in used]:
+        sentences.append(f"Other columns: {clipped(', '.join(unread), 120)}.")
+    return " ".join(sentences)

@@ -26,7 +26,7 @@ from dualjudge.data.shapes.reading import is_total
 from dualjudge.errors import InputError
 from dualjudge.systems.questions import MISSING, Answer, Question
 from dualjudge.systems.tool_formats import FOLLOW_UPS, LATER_ANSWERS, with_plain_columns
-from dualjudge.text import clipped
+from dualjudge.text import clipped, name_key
 
 _COLUMNS: Spellings = {
     "question": [("originalprompt", "prompt", "input", "instruction", "query"), CONVERSATION],
@@ -37,7 +37,7 @@ _COLUMNS: Spellings = {
 }
 _CUT_OFF = ("length", "max_tokens", "max_output_tokens")
 _AMBIGUOUS_COMMA = re.compile(r"[1-9]\d{0,2},\d{3}")
-_NO_ERROR = ("", "false", "0", "none", "null", "nan")
+_NO_ERROR = ("", "false", "0", "0.0", "none", "null", "nan", "no", "n/a", "-")
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,11 @@ class Entry(Question):
     answer: Answer = MISSING
     follow_ups: Sequence[str] = ()
     later_answers: Sequence[str] = ()
+
+    @property
+    def keys(self) -> list[str]:
+        """`key`, and the same with the system prompt, as a run's saved answers have it."""
+        return list(dict.fromkeys([self.key, " ".join(self.text.split())])) if self.key else []
 
 
 @dataclass
@@ -69,6 +74,13 @@ class EntryReader:
 
     def answers(self, rows: Iterable[Row], column: str | None) -> Iterator[Entry]:
         return self._entries(rows, {**self.columns, "response": column} if column else self.columns)
+
+    def check_named_columns(self) -> None:
+        """Call it after the last file."""
+        used = set(map(name_key, self.used))
+        for role, column in self.columns.items():
+            if column not in (None, "none", "") and name_key(str(column)) not in used:
+                raise InputError(f"data.columns.{role}: no row has a column {column!r}.")
 
     def _entries(self, rows: Iterable[Row], columns: Columns) -> Iterator[Entry]:
         layout = lru_cache(maxsize=64)(lambda names: self._layout(columns, names))

@@ -1,8 +1,10 @@
 """Systems whose answers exist already."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from dualjudge.data import Row
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,16 @@ class RecordedFile:
     def identity(self) -> Mapping[str, object]:
         """As with `data.path`, the rows are left out, so that an edited file resumes its run."""
         return {"file": str(self.path.resolve()), "column": self.column}
+
+
+@dataclass(frozen=True)
+class RecordedRows:
+    """The rows that such a file would have, passed from Python."""
+
+    rows: Sequence[Row]
+
+    def identity(self) -> Mapping[str, object]:
+        return {}
 
 
 @dataclass(frozen=True)

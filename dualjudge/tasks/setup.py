@@ -13,7 +13,8 @@ from dualjudge.llm import Provider
 from dualjudge.llm.no_provider import NoProvider
 from dualjudge.runs import Dataset, RunFolder, Tracker
 from dualjudge.runs.plan import RunPlan
-from dualjudge.systems import Question, RecordedFile, System, join, read_systems
+from dualjudge.systems import Generator, Question, RecordedFile, System, join, read_systems
+from dualjudge.systems.generators import reworded_for_a_system
 from dualjudge.tasks.command import typed_command, unused_settings
 from dualjudge.tasks.settings import Settings, build, resolved
 
@@ -71,7 +72,28 @@ class Setup:
     @cached_property
     def systems(self) -> dict[str, System]:
         """Those of `compare.systems`, by name and in order."""
-        return read_systems(self.settings.compare.systems or (), self.provider)
+        systems = read_systems(self.settings.compare.systems or (), self.provider)
+        for name, system in systems.items() if self.purpose != "merge" else ():
+            if isinstance(system, Generator):
+                self._check_provider(name, system.provider)
+        return systems
+
+    def _check_provider(self, system: str, provider: Provider) -> None:
+        """The runner checks this too, but its advice is for the judge's keys."""
+        is_estimate, has_limit = self.purpose == "estimate", self.settings.max_cost is not None
+        try:
+            if not is_estimate:
+                provider.check()
+        except InputError as error:
+            raise InputError(f"The system {system}: {reworded_for_a_system(error)}") from None
+        if (is_estimate or has_limit) and provider.price() is None:
+            advice = (
+                f"The price of the system {system} is unknown. Give it input_price and "
+                "output_price in the systems' file, in dollars for a million tokens."
+            )
+            if has_limit:
+                raise InputError(f"max_cost needs a price. {advice}")
+            self.warnings.append(advice)
 
     @cached_property
     def questions(self) -> Dataset[Question]:
@@ -82,6 +104,11 @@ class Setup:
         )
         rows = None if in_files else source.rows()
         joined = join(systems, rows, source.columns, source.encoding, self.settings.output_dir)
+        if type(source) is Sample and not in_files:
+            self.warnings.append(
+                "The systems are asked the bundled sample's questions. Give your own with "
+                "data=file data.path=FILE."
+            )
         self.warnings += joined.warnings
         self._how_read = joined.how_read
         questions = self.dataset(joined.questions, "questions")

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from dualjudge.data import File
+from dualjudge.data import File, Row
 from dualjudge.errors import InputError
-from dualjudge.systems import join, read_systems
+from dualjudge.systems import join, read_systems, system_of
 
 
 def joined(*files, questions=None, **columns):
@@ -155,3 +155,36 @@ def test_other_tools_outputs_are_read(public_data, files, questions, names):
         assert one != other
         assert question.text not in one
         assert ("\n\nUser: " in one) == files.startswith("mt_bench")
+
+
+@pytest.mark.parametrize("id_", [{"id": "1"}, {}])
+def test_saved_answers_join_the_questions_that_have_a_system_prompt(id_):
+    asked = [{**id_, "system_prompt": "Be kind.", "question": "Q"}]
+    (question,) = joined(questions=asked).questions
+    saved = [{"id": question.id, "question": question.text, "response": "a"}]
+
+    assert table(joined(saved, questions=asked)) == {question.text: ["a"]}
+
+
+def test_the_data_may_repeat_a_question_where_nothing_is_joined_to_it():
+    asked = "question,document\nSum up,one\nSum up,two"
+
+    assert len({question.id for question in joined(questions=asked).questions}) == 2
+    with pytest.raises(InputError, match="never joined by position"):
+        joined("question,answer\nSum up,a", questions=asked)
+
+
+def test_two_files_that_give_one_id_to_their_own_extra_questions_keep_both():
+    files = [f"id,question,answer\n{name},Q,{name}\n7,Only {name},{name}" for name in "bc"]
+
+    result = joined("id,question,answer\na,Q,a", *files)
+
+    assert len({question.id for question in result.questions}) == len(result.questions) == 3
+
+
+def test_later_turns_that_a_model_will_not_be_asked_are_pointed_out():
+    rows = [Row({"question_id": 1, "turns": ["Q", "And then?"]}, "row 1")]
+
+    (warning,) = join({"app": system_of({"call": str})}, rows, {}).warnings
+
+    assert "Only the first turn" in warning

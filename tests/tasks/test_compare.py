@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from dualjudge import Pair
 from tests.support.judge_server import CutOff, Fault
 from tests.support.runs import data_file, json_lines
 
@@ -150,7 +151,7 @@ def test_models_columns_and_functions_answer_once(run, server, monkeypatch):
 
     assert (first.status, again.status, len(server.calls)) == (0, 0, 4 + 12)
     assert len(sys.modules["shop_bot"].asked) == 4
-    assert "give it a new `version`" in again.out + again.err
+    assert "plain was not called again" in again.out + again.err
     body = min((call.body for call in generations(server)), key=str)
     assert body["messages"] == [
         {"role": "system", "content": "Be brief."},
@@ -227,6 +228,18 @@ def test_a_settled_system_is_paid_for_no_further(run, server):
     assert run(*settings).results["counts"]["scored"] == 80
 
 
+def test_a_system_that_copies_the_baseline_is_pointed_out(run):
+    answers("old", [5] * 8)
+    answers("other", [5] * 8)
+    shutil.copy("old.jsonl", "new.jsonl")
+
+    result = run(*compare("old", "new", "other"), *DIRECT)
+
+    assert "Every answer of new is the same as that of old" in result.out + result.err
+    assert "old, new and other share first place" in result.out
+    assert result.results["systems"]["new"]["questions_needed"] is None
+
+
 def test_a_run_that_runs_out_of_budget_does_not_pass_its_gate(run):
     answers("old", [2] * 40)
     answers("new", [8] * 40)
@@ -264,3 +277,43 @@ def test_wrong_settings_are_refused_before_any_call(run, server, settings, messa
 
     assert (result.status, server.calls) == (1, [])
     assert message in result.err
+
+
+def test_an_estimate_counts_the_answers_whose_prompt_has_changed(run, server):
+    settings = defined("gold: {column: gold}\nnew: {model: 'openai_compatible:m7', prompt: '{x}'}")
+    server.script = answering
+    data_file([{"question": "Sum up", "gold": "quality=5", "x": "One"}], "questions.jsonl")
+    run(*settings, *DIRECT)
+    data_file([{"question": "Sum up", "gold": "quality=5", "x": "Two"}], "questions.jsonl")
+
+    estimate, limited = run(*settings, *DIRECT, "estimate=true"), run(*settings, "max_cost=1")
+
+    assert "1 of 1 pair to judge" in estimate.out
+    assert limited.status == 1
+    for result in (estimate, limited):
+        assert "The price of the system new is unknown" in result.err
+
+
+def test_the_baseline_of_named_pairs_may_be_typed_in_any_case(run):
+    pair = {"question": "Q", "response_a": "quality=2", "response_b": "quality=8"}
+    data = data_file([{**pair, "model_a": "New", "model_b": "Old", "winner": "B"}])
+
+    for task in ("task=judge", "task=rank"):
+        results = run(task, *data, "compare.baseline=old").results
+        assert (results["baseline"], results["systems"]["New"]["win_rate"]) == ("Old", 0)
+    assert "no ids to join labels= by" in run("task=rank", *data, "labels=pairs.jsonl").err
+
+
+def test_a_label_does_not_pass_a_gate_for_an_answer_that_nobody_saw(run):
+    answers("old", [5] * 6)
+    answers("new", [4] * 6)
+    seen = Pair("Question 0?", "dlo quality=5", "wen quality=4").text_hash
+    Path("labels.csv").write_text(f"id,label,how,text_hash\nq0/old/new,B,picked,{seen}\n")
+    settings = (*compare("old", "new"), "aggregator=direct", "compare.gate=not_worse")
+
+    assert run(*settings, "labels=labels.csv").status == 0
+    answers("new", [1] * 6)
+    changed = run(*settings, "labels=labels.csv")
+
+    assert changed.status == 3
+    assert "1 label on texts that have changed" in changed.out

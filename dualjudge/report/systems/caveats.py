@@ -38,8 +38,8 @@ def on_votes(ranking: Ranking, votes: Votes, has_gate: bool) -> Iterator[Notice]
 
 
 def on_judging(ranking: Ranking, judged: JudgedPairs, judges: Sequence[str]) -> Iterator[Notice]:
-    models = set(map(_model_name, judges))
-    if own := [name for name in ranking.systems if _model_name(name) in models]:
+    models = set(map(model_name, judges))
+    if own := [name for name in ranking.systems if model_name(name) in models]:
         yield Notice(
             f"The judge is the same model as {listed(own)}. Judges tend to prefer their own "
             "answers, so check the result with a judge of another family."
@@ -128,6 +128,6 @@ def _length(ranking: Ranking) -> Iterator[str]:
         )
 
 
-def _model_name(name: str) -> str:
+def model_name(name: str) -> str:
     """Without the provider, the publisher and the date, as in openai:gpt-4o-2024-08-06."""
     return _DATE.sub("", re.sub(r"^[a-z_-]+:(?=[a-z])|^.*/", "", name.casefold()))
