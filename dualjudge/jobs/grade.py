@@ -8,6 +8,7 @@ from pathlib import PurePath
 from dualjudge.analysis.grades import HumanScores, summarise_grades
 from dualjudge.analysis.grades.gate import check_min_score, gate_of
 from dualjudge.analysis.systems.gate import gate_can_decide
+from dualjudge.data.labels_file import without_outdated
 from dualjudge.errors import JudgeError
 from dualjudge.grading import THRESHOLD, Graded, GradeItem, grade_response, passes, score_of
 from dualjudge.grading.step import TEMPLATE
@@ -90,9 +91,10 @@ class GradeJob(Job[GradeItem, Graded]):
 
     def report(self, records: Records[Graded]) -> Report:
         self.rubrics.finish()
-        summary = summarise_grades(records.values(), self.threshold, self.human)
-        report = scores_report(summary, records.counts, self.listing(self.data.sample, records))
-        report = replace(report, notices=[*report.notices, *self.advice()])
+        listing, outdated = self.listing(self.data.sample, records)
+        summary = summarise_grades(records.values(), self.threshold, listing.human)
+        report = scores_report(summary, records.counts, listing)
+        report = replace(report, notices=[*report.notices, *outdated, *self.advice()])
         if self.min_score is None:
             return report
         gate = gate_of([check_min_score(summary, self.min_score)], records.counts)
@@ -102,11 +104,16 @@ class GradeJob(Job[GradeItem, Graded]):
     def has_gate(self) -> bool:
         return self.min_score is not None
 
-    def listing(self, items: Sequence[GradeItem], records: Records[Graded]) -> GradedListing:
-        rubric, threshold = self.rubrics.shared, self.threshold
-        return GradedListing(
-            items, records, records.failed, rubric=rubric, threshold=threshold, human=self.human
+    def listing(
+        self, items: Sequence[GradeItem], records: Records[Graded]
+    ) -> tuple[GradedListing, list[Notice]]:
+        """Its `human` leaves out people's scores of earlier texts, and the notices say so."""
+        files, outdated = without_outdated(self.human.files, items)
+        rubric, human = self.rubrics.shared, replace(self.human, files=files)
+        listing = GradedListing(
+            items, records, records.failed, rubric=rubric, threshold=self.threshold, human=human
         )
+        return listing, [Notice(warning) for warning in outdated]
 
     def advice(self) -> Iterator[Notice]:
         if self.rubrics.weighed and self._folder:

@@ -135,17 +135,20 @@ class GradeSystemsJob(GradeJob):
         answers.finish()
         self.rubrics.finish()
         unanswered = {n: [q.id for q in questions if _lacks(q, n)] for n in answers.systems}
-        systems = compare_graded(records.values(), unanswered, baseline, self.threshold, self.human)
+        listing, outdated = self.listing(LazyList(self.data.sample, self._answered), records)
+        human = listing.human
+        systems = compare_graded(records.values(), unanswered, baseline, self.threshold, human)
         figures = answers.figures(questions)
         report = graded_systems_report(
-            summarise_grades(records.values(), self.threshold, self.human),
+            summarise_grades(records.values(), self.threshold, human),
             systems,
             baseline,
             records.counts,
-            self.listing(LazyList(self.data.sample, self._answered), records),
+            listing,
             answers_section(figures),
         )
-        notices = [*report.notices, *self._own_answers(), *answers.notices(), *self.advice()]
+        notices = [*report.notices, *outdated, *self._own_answers()]
+        notices += [*answers.notices(), *self.advice()]
         report = with_answer_figures(replace(report, notices=notices), figures)
         if not self.has_gate:
             return report

@@ -197,6 +197,15 @@ def test_peoples_scores_measure_the_judge_and_correct_its_mean(run, server):
     assert len(server.calls) == 24
 
 
+def test_a_persons_score_does_not_follow_an_id_to_a_new_response(run):
+    settings = grade_settings(good_rows([40]), ONE_CRITERION)
+    text_hash = run(*settings).records["r0"]["text_hash"]
+    Path("labels.csv").write_text(f"id,label,how,text_hash\nr0,0,picked,{text_hash}\n")
+    assert run(*settings, "labels=labels.csv").results["mean"] == 0
+    result = run(*grade_settings(good_rows([90]), ONE_CRITERION), "labels=labels.csv")
+    assert (result.results["mean"], "texts that have changed" in result.out) == (0.9, True)
+
+
 def test_a_label_of_0_or_1_is_used_only_once_its_meaning_is_given(run, caplog):
     settings = grade_settings(good_rows([10, 90, 20], label=[1, 0, 1]), ONE_CRITERION)
     result = run(*settings)
