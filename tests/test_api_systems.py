@@ -131,3 +131,21 @@ def test_the_log_says_why_answers_failed_and_what_the_judge_did_not_see(direct, 
     assert "prompts have {document}, and the judge sees only the question" in caplog.text
     with pytest.raises(InputError, match="Pass them as `questions`"):
         direct.compare_systems({"old": str.upper, "new": str.lower})
+
+
+def test_a_dict_of_columns_is_not_judged_as_one_conversation(direct):
+    columns = {"question": ["Q", "R"], "response_a": ["a", "b"], "response_b": ["c", "d"]}
+
+    with pytest.raises(InputError, match="could be columns"):
+        direct.compare_all(columns)
+
+
+def test_other_ways_to_pass_pairs_responses_and_models(direct, provider):
+    Path("pairs.jsonl").write_text("\n".join(map(json.dumps, rows(2))))
+    asked = ({"role": "user", "content": "Why?"},)
+
+    assert [record.verdict.winner for record in direct.compare_all("pairs.jsonl")] == ["A", "B"]
+    assert direct.best_of(asked, (f"quality={n}" for n in (2, 8))).index == 1
+    assert direct.compare_systems({"old": ["a"], "new": provider}, ["Why?"]).answers["new"].answered
+    with pytest.raises(InputError, match="For a model, pass"):
+        direct.compare_systems({"old": ["a"], "new": "openai:gpt-6.1-terra"}, ["Why?"])

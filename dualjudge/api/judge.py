@@ -128,13 +128,13 @@ class Judge:
     def best_of(
         self,
         question: Text,
-        responses: Sequence[Text],
+        responses: Iterable[Text],
         *,
         category: str = ANY_CATEGORY,
         reference: str | None = None,
     ) -> Best:
         """The best response, in n − 1 comparisons on one rubric. Raises JudgeError if one fails."""
-        if isinstance(responses, str) or not len(responses):
+        if isinstance(responses, str | Mapping) or not (responses := list(responses)):
             raise InputError("responses must be a list of one response or more.")
         alone = [self._pair(question, text, text, category, reference) for text in responses]
         if len({pair.question for pair in alone}) > 1:
@@ -153,10 +153,10 @@ class Judge:
     ) -> CompareResult:
         """Compare each system with the baseline, which by default is the first.
 
-        A system is a file's path, a function of the question, a list with an answer for each of
-        the `questions`, a file's rows as a DataFrame or dicts, or a dict with the keys of a
-        systems' file. `questions` are texts, dicts, a DataFrame or a path, and may be left out
-        where the systems' rows hold them.
+        A system is a file's path, a function of the question, a Provider, a list with an answer
+        for each of the `questions`, a file's rows as a DataFrame or dicts, or a dict with the keys
+        of a systems' file. `questions` are texts, dicts, a DataFrame or a path, and may be left
+        out where the systems' rows hold them.
         """
         return compare_systems(
             systems, questions, baseline, every_pair, self._provider, self._evaluator, self._session
@@ -166,8 +166,9 @@ class Judge:
         if reference and self._evaluator.reference != "column":
             raise InputError('A reference is shown only to a Judge(reference="column").')
         texts: dict[str, Any] = {"question": question, "response_a": a, "response_b": b}
-        if any(isinstance(text, list | dict) for text in texts.values()):
-            texts = pairs_of([texts])[0].texts
+        if any(isinstance(text, list | tuple | dict) for text in texts.values()):
+            row = {name: list(t) if isinstance(t, tuple) else t for name, t in texts.items()}
+            texts = pairs_of([row])[0].texts
         return Pair(**texts, category=category, reference=reference)
 
     def _check(self, pairs: Sequence[Pair]) -> None:

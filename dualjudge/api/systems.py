@@ -1,6 +1,7 @@
 """Comparing named systems from Python."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -23,12 +24,14 @@ from dualjudge.report.answers import cut_off_warnings
 from dualjudge.report.systems import caveats
 from dualjudge.runs import Dataset
 from dualjudge.runs.runner import run_in_memory
-from dualjudge.systems import Column, System, join, read_systems, system_of
+from dualjudge.systems import Column, Generator, System, join, read_systems, system_of
 from dualjudge.systems.definitions import check_names
 from dualjudge.systems.recorded import RecordedFile, RecordedRows
 from dualjudge.text import counted
 
 _log = logging.getLogger(__name__)
+
+_MODEL_NAME = re.compile(r"[a-z_]{2,}:")
 
 
 def compare_systems(
@@ -122,6 +125,10 @@ def _named(systems: Any, judge: Provider) -> dict[str, Any]:
 
 
 def _system(name: str, given: object, judge: Provider) -> System | list[object]:
+    if isinstance(given, Provider):
+        return Generator(given)
+    if isinstance(given, str) and _MODEL_NAME.match(given):
+        raise InputError(f"a text is a file's path. For a model, pass {{'model': {given!r:.80}}}.")
     if isinstance(given, str | PathLike):
         given = {"file": given}
     elif callable(given):

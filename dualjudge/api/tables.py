@@ -12,12 +12,14 @@ from dualjudge.errors import InputError
 
 def entries_of(table: Any) -> Iterable[Any]:
     """A DataFrame's rows as dicts, with None for an empty cell. A list's entries as they are."""
-    if not hasattr(table, "itertuples"):
-        return (
-            [table]
-            if isinstance(table, Mapping | str) or not isinstance(table, Iterable)
-            else table
+    if isinstance(table, Mapping) and all(map(_is_list, table.values())):
+        raise InputError(
+            "A dict of lists could be columns, or one row of conversations. Pass "
+            "pandas.DataFrame(columns), or [row]."
         )
+    if not hasattr(table, "itertuples"):
+        is_one = isinstance(table, Mapping | str) or not isinstance(table, Iterable)
+        return [table] if is_one else table
     names, frame = list(map(str, table.columns)), table.astype(object)
     rows = frame.where(frame.notna(), None).itertuples(index=False, name=None)
     return (dict(zip(names, map(_plain, row), strict=True)) for row in rows)
@@ -37,7 +39,9 @@ def rows_of(table: Any, unit: str, text_column: str | None = None) -> Iterator[R
 
 
 def pairs_of(table: Any, seed: int = 0) -> list[Pair]:
-    """`Pair` objects, or rows in any shape that a data file may have."""
+    """`Pair` objects, rows in any shape that a data file may have, or that file's path."""
+    if isinstance(table, str | PathLike):
+        return list(File(Path(table)).pairs(seed))
     pairs: list[Pair] = []
     for number, entry in enumerate(entries_of(table), start=1):
         if isinstance(entry, Pair):
@@ -49,6 +53,10 @@ def pairs_of(table: Any, seed: int = 0) -> list[Pair]:
         else:  # Skipping it would shift every later record by one.
             raise InputError(f"pair {number} is empty. Remove it.")
     return pairs
+
+
+def _is_list(cell: object) -> bool:
+    return isinstance(_plain(cell), list | tuple)
 
 
 def _plain(cell: Any) -> Any:
