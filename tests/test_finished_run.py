@@ -75,6 +75,13 @@ def test_a_gate_keeps_its_status_until_it_or_the_pack_changes(run):
     assert run(*arguments, "detect.max_flag_rate=0.1").status == 0
 
 
+def test_a_comparison_with_a_users_function_takes_the_ordinary_path(run):
+    Path("systems.yaml").write_text("old: {column: response}\napp: {call: 'string:capwords'}")
+    data = data_file([{"question": "Why?", "response": "Because."}])
+    assert run("task=compare", "compare.systems=systems.yaml", *data).status == 0
+    assert not Path("outputs/.finished").exists()
+
+
 def test_failed_pairs_are_tried_again(run, server):
     arguments = (*data_file(rows(2)), "aggregator=direct")
     server.script = lambda call: Fault(400) if "Question 1" in call.prompt else None

@@ -56,14 +56,6 @@ def paths_named_in(settings: object) -> set[Path]:
     return found
 
 
-def own_modules() -> list[str]:
-    """The files of the imported modules that were not installed, such as a user's application."""
-    files = (vars(m).get("__file__") for m in list(sys.modules.values()) if hasattr(m, "__dict__"))
-    standard = str(Path(os.__file__).parent)
-    named = (file for file in files if isinstance(file, str))
-    return sorted(f for f in named if "-packages" not in f and not f.startswith(standard))
-
-
 def installed_packages() -> list[int]:
     """Installing, upgrading or removing a package changes the time of its folder."""
     folders = (Path(entry) for entry in sys.path if entry.endswith("-packages"))
@@ -102,4 +94,9 @@ def _texts_of_yaml(path: Path) -> list[str]:
     if not path.is_file() or path.stat().st_size > _MAX_YAML_BYTES:
         raise Unknowable
     tokens = yaml.scan(path.read_bytes(), yaml.SafeLoader)
-    return [token.value for token in tokens if isinstance(token, yaml.ScalarToken)]
+    texts = [token.value for token in tokens if isinstance(token, yaml.ScalarToken)]
+    if any(
+        text.strip().lower() == "call" for text in texts
+    ):  # A user's function may read anything.
+        raise Unknowable
+    return texts

@@ -13,10 +13,9 @@ import os
 import shutil
 import sqlite3
 import sys
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout, suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -50,7 +49,6 @@ class Saved:
     warnings: Sequence[str]
     usages: Sequence[Mapping[str, object]]
     """For each folder, the `usage` of a command that makes no call."""
-    modules: Sequence[str]
     inputs: str
     outputs: str = ""
 
@@ -61,7 +59,6 @@ class FinishedRun:
     inputs: str
     """A hash, taken before the task runs, so that a file that is edited meanwhile counts as new."""
     tracked: bool
-    started: int = field(default_factory=time.time_ns)
 
     @classmethod
     def of(cls, cfg: DictConfig, arguments: Arguments) -> "FinishedRun | None":
@@ -106,14 +103,10 @@ class FinishedRun:
             summary=summary.getvalue(),
             warnings=[warning for repeat in repeats for warning in repeat.warnings],
             usages=[repeat.usage for repeat in repeats],
-            modules=file_states.own_modules(),
             inputs=self.inputs,
         )
         with suppress(*_DOUBTS):
-            # A module that was edited during the run is not the one that ran.
-            states = state_of(map(Path, saved.modules)).values()
-            unedited = all(modified < self.started for _, modified, *_ in states)
-            if unedited and all(map(_is_all_scored, saved.folders)):
+            if all(map(_is_all_scored, saved.folders)):
                 self._write(saved)
 
     def _write(self, saved: Saved) -> None:
@@ -127,7 +120,7 @@ class FinishedRun:
             raise Unknowable
         with_shards = [p for run in runs for p in run.parent.glob(f"{glob.escape(run.name)}*")]
         entries = [file_states.mlflow_entry(run) for run in runs if self.tracked]
-        return _hash(state_of(with_shards), entries, state_of(map(Path, saved.modules)))
+        return _hash(state_of(with_shards), entries)
 
 
 def _is_all_on_disk(config: Mapping[str, Any]) -> bool:
