@@ -6,15 +6,9 @@ from dualjudge.judging import Direct, Record, Scales
 from dualjudge.judging.records import DirectScores, Order, Verdict
 from dualjudge.report import Report
 from dualjudge.report.pair_listing import JudgedPairListing
-from tests.support.judge_server import Fault
-from tests.support.noise import noisy
 
 PHONE = {"viewport": {"width": 360, "height": 700}}
 SCALES = Scales()
-
-
-def one_fails(call):
-    return Fault(413, "Too long") if "Question 7?" in call.prompt else noisy(call)
 
 
 def listed(page):

@@ -7,7 +7,8 @@ from playwright.sync_api import sync_playwright
 
 from dualjudge.report import Report
 from dualjudge.report.render.html import render_html
-from tests.support.pages import one_fails
+from tests.support.judge_server import Fault
+from tests.support.noise import noisy
 from tests.support.runs import data_file, rows
 
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
@@ -66,6 +67,10 @@ def report(tab):
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)
     assert not problems
+
+
+def one_fails(call):
+    return Fault(413, "Too long") if "Question 7?" in call.prompt else noisy(call)
 
 
 @pytest.fixture(scope="session")

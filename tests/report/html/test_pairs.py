@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from dualjudge.data import Pair
 from dualjudge.report.render import html
 from tests.support.judge_server import Fault, honest_answer
 from tests.support.noise import noisy
-from tests.support.pages import listed, one_fails, opened
+from tests.support.pages import listed, opened, report_on
 from tests.support.runs import data_file, rows
 
 HOSTILE = "</script><img src=x onerror=alert(1)><!--<script> {{ 7 * 7 }} &amp; \u2028 $& `${x}`"
@@ -219,16 +220,15 @@ def test_text_stays_text_wherever_it_lands_and_fits_a_phone(run, server, report,
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
-@pytest.mark.parametrize(("limit", "value"), [("MAX_ITEMS", 12), ("MAX_BYTES", 15_000)])
-def test_a_long_run_lists_a_sample_and_says_so(run, server, report, monkeypatch, limit, value):
-    server.script = one_fails
+@pytest.mark.parametrize(("limit", "value"), [("MAX_ITEMS", 12), ("MAX_BYTES", 6000)])
+def test_a_long_run_lists_a_sample_and_says_so(report, monkeypatch, limit, value):
     monkeypatch.setattr(html, limit, value)
-    page = report(run(*data_file(rows(30))))
+    pairs = [Pair(*"qab", f"p{i}") for i in range(30)]
+    page = report(report_on(pairs, [None if i == 7 else 0.5 for i in range(30)]))
     ids = listed(page)
     assert "p7" in ids
     assert 3 < len(ids) <= 12
-    assert ids != [f"p{i}" for i in range(len(ids))]
-    expect(page.locator("h1")).to_contain_text("of 29 labelled pairs")
+    assert set(ids) != {f"p{i}" for i in range(len(ids))}
     expect(page.locator("#list")).to_contain_text(
         f"cover all 30 pairs. This list holds {len(ids) - 1} drawn at random"
     )

@@ -93,9 +93,8 @@ def test_a_swapped_reason_says_which_response_it_means(report):
 
 
 def test_code_keeps_its_direction_in_right_to_left_text_and_prints_whole(report):
-    mixed = (
-        "استخدم `f(x);` هكذا\n```js\nif (a) {\n  g();\n}\n```\nDone.\n\nint h() {\n  return 1;\n}"
-    )
+    mixed = "JS استخدم `f(x);` هكذا\n```js\nif (a) {\n  g();\n}\n```\nDone."
+    mixed += "\n\nint h() {\n  return 1;\n}"
     page = report(report_on([Pair("q", mixed, "line\n" * 200, "p0")], [0.5]))
     a, b = (opened(page, "p0").get_by_role("group", name="Response A"), page.locator(".b .text"))
     assert a.text_content() == mixed

@@ -69,8 +69,8 @@ function live(name, draw, attributes = {}) {
   return element;
 }
 
-function redraw() {
-  for (const element of document.querySelectorAll("[data-live]")) drawings.get(element)();
+function redraw(within = document) {
+  for (const element of within.querySelectorAll("[data-live]")) drawings.get(element)();
 }
 
 // A slider stays the same element while it is dragged, and follows `get` if something else moves it.

@@ -38,7 +38,7 @@ class Marks {
     const mark = { ...this.of(item), ...changes, hash: item.hash };
     this.#marks.set(item.id, mark);
     this.#withStorage((storage) => storage.setItem(this.#prefix + item.id, JSON.stringify(mark)));
-    this.onChange();
+    if ("label" in changes) this.onChange();
   }
 
   clear() {

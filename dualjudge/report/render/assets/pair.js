@@ -112,7 +112,7 @@ function howDecided(pair, winner) {
   const [decision, reason] = [decisionText(pair, winner), !pair.identical && pair.reason];
   return (decision || reason) && el(`div.decided.${COLOURS[winner]}`, {},
     decision && el("div", {}, decision),
-    reason && el("div", {}, el("b", {}, "The judge's main reason. "), el("bdi", {}, withSides(pair, { first: pair.reasonSwapped ? "B" : "A" }, reason))));
+    reason && el("div", {}, el("b", {}, "The judge's main reason. "), el("bdi", { dir: directionOf(reason) }, withSides(pair, { first: pair.reasonSwapped ? "B" : "A" }, reason))));
 }
 
 const questionBox = (pair) => titled("Question", textBox(pair.question, "Question"));

@@ -37,7 +37,7 @@ function withSides(pair, order, reason) {
 }
 
 const said = (pair, order, scores, reason) =>
-  el("div.said", {}, el("small", {}, orderText(pair, order)), el("small", {}, scores), el("div", { dir: "auto" }, withSides(pair, order, reason)));
+  el("div.said", {}, el("small", {}, orderText(pair, order)), el("small", {}, scores), el("div", { dir: directionOf(reason) }, withSides(pair, order, reason)));
 
 function criteria(pair, listing, weights) {
   const { rubric } = pair;

@@ -26,7 +26,10 @@ function marking(item, options, marks, how, done = () => {}) {
     el("button", { type: "button", "aria-keyshortcuts": key, onclick: () => choose(label) },
       el("kbd", { "aria-hidden": true }, key.toUpperCase()), el("bdi", {}, text)));
   const note = el("input", { type: "text", dir: "auto", placeholder: "Note (N)", "aria-label": "Note", maxlength: 2000 });
-  note.addEventListener("input", () => marks.update(item, { note: note.value }));
+  note.addEventListener("input", () => {
+    marks.update(item, { note: note.value });
+    redraw(element);
+  });
   const hint = live("small", () => {
     const mark = marks.of(item);
     buttons.forEach((button, i) => {

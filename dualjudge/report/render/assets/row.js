@@ -1,13 +1,14 @@
 // One item of the list: its summary line, opening it, copying it, and its keys.
 
 function itemRow(item, unit, view, address, review) {
-  const excerpt = item.question && view.excerpt?.(item);
+  const preview = (item.question || item.response || item.id).slice(0, 300);
+  const excerpt = item.question && view.excerpt?.(item).slice(0, 300);
   const about = [item.category, view.about?.(item), item.id.slice(0, 300)].filter(Boolean).join(" · ");
   const summary = el("summary", { onclick: toggle },
     live("span.tags", () => view.verdict(item)),
     el("span.gist", {},
-      el("span", { dir: "auto" }, (item.question || item.response || item.id).slice(0, 300)),
-      excerpt && el("span.excerpt", { dir: "auto" }, excerpt.slice(0, 300)),
+      el("span", { dir: directionOf(preview) }, preview),
+      excerpt && el("span.excerpt", { dir: directionOf(excerpt) }, excerpt),
       el("small", {}, about)),
     live("span.tags", () => [review?.tag(item), view.tags(item)]));
   const element = el("details.item", { onkeydown, ontoggle: () => show(element.open) }, summary);

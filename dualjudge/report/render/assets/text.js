@@ -9,8 +9,19 @@ const codeBlock = (text) => el("code.block", { dir: "ltr" }, text);
 const withInlineCode = (text) =>
   text.split(INLINE_CODE).map((part, i) => (i % 2 ? el("code", { dir: "ltr" }, part) : part));
 
+// A browser goes by the first letter, which is wrong for an Arabic sentence that opens with "Python".
+function directionOf(text) {
+  const words = text.split(INLINE_CODE).filter((_, i) => i % 2 === 0).join(" ");
+  const rightToLeft = words.match(/[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]+/g)?.length;
+  return rightToLeft && rightToLeft >= (words.match(/[A-Za-z]+/g)?.length ?? 0) ? "rtl" : "auto";
+}
+
+const withDirection = (line) =>
+  directionOf(line) === "rtl" ? el("div", { dir: "rtl" }, withInlineCode(line)) : withInlineCode(line);
+
 function withCode(text) {
-  const prose = (part) => part.split(/(?<=\n\r?\n)(?=\S)/).map((p) => (looksLikeCode(p) ? codeBlock(p) : withInlineCode(p)));
+  const paragraph = (part) => (looksLikeCode(part) ? codeBlock(part) : part.split(/(?<=\n)/).map(withDirection));
+  const prose = (part) => part.split(/(?<=\n\r?\n)(?=\S)/).map(paragraph);
   // Splitting gives prose, a fenced block and that block's fence, in turn.
   return text.split(FENCED_CODE).map((part, i) => [prose, codeBlock, () => null][i % 3](part));
 }
