@@ -20,8 +20,8 @@ def downloaded(page):
     download.value.save_as(download.value.suggested_filename)
     with Path("labels.csv").open(encoding="utf-8-sig", newline="") as file:
         header, *lines = csv.reader(file)
-    assert header == ["id", "label", "how", "note"]
-    return {id_: rest for id_, *rest in lines}
+    assert header == ["id", "label", "how", "note", "text_hash"]
+    return {id_: rest for id_, *rest, _ in lines}
 
 
 def test_a_review_by_keyboard_survives_a_reload_and_joins_the_run(run, server, report):
@@ -76,6 +76,7 @@ def test_ids_and_notes_come_back_whole_and_never_as_formulas(report):
     assert downloaded(page) == {escaped(id_): ["B", "picked", "'@"] for id_ in ids}
     (file,) = read_labels_files([Path("labels.csv")], winner_label)
     assert (file.picked, file.notes) == (dict.fromkeys(ids, "B"), dict.fromkeys(ids, "@"))
+    assert file.text_hashes == {pair.id: pair.text_hash for pair in pairs}
 
 
 def test_labels_belong_to_one_run_and_to_the_text_that_was_read(report, monkeypatch, tmp_path):

@@ -48,8 +48,8 @@ class Marks {
   }
 
   csv() {
-    const rows = this.labelled().map(([id, { label, how, note }]) => [id, label, how, note].map(csvCell).join(","));
-    return `\ufeff${["id,label,how,note", ...rows].join("\r\n")}\r\n`; // Excel needs the mark to read UTF-8.
+    const rows = this.labelled().map(([id, { label, how, note, hash }]) => [id, label, how, note, hash].map(csvCell).join(","));
+    return `\ufeff${["id,label,how,note,text_hash", ...rows].join("\r\n")}\r\n`; // Excel needs the mark to read UTF-8.
   }
 
   // A mark is dropped if its item's text has changed since.
