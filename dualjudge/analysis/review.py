@@ -5,7 +5,7 @@ A random label measures the judge and corrects the win rate. A picked label repl
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from statistics import fmean
 
@@ -42,6 +42,8 @@ class Labels:
     """The labels in the data whose rows don't say how they were chosen."""
     declared: int = 0
     """The labels in the data whose rows do say."""
+    from_files: Mapping[str, Winner] = field(default_factory=dict)
+    """The random labels that came from a labels file, and so are not in the run's records."""
 
     def on_pairs(self, pairs: Sequence[Pair]) -> Sequence[Pair]:
         def labelled(pair: Pair) -> Pair:
@@ -128,13 +130,14 @@ def labels_of(pairs: Iterable[Pair], files: Sequence[LabelsFile[Winner]], seed: 
     """The labels of these pairs, from the data and from each person's file. The files win."""
     random, picked = dict[str, Winner](), dict[str, Winner]()
     votes, notes, counts = dict[str, list[Winner]](), dict[str, str](), Counter[str]()
+    from_files = dict[str, Winner]()
     for pair in pairs:
         id_, how = pair.id, how_in(pair.row) if pair.label or pair.correction else None
         counts["declared"] += how is not None
         if given := [file.random[id_] for file in files if id_ in file.random]:
             # Leaving out the pairs that people disagree on would leave only the easy ones.
             leaders = _commonest(given)
-            random[id_] = leaders[int(digest(seed, id_), 16) % len(leaders)]
+            random[id_] = from_files[id_] = leaders[int(digest(seed, id_), 16) % len(leaders)]
             counts["split_random"] += len(leaders) > 1
             counts["replaced"] += pair.label not in (None, random[id_])
             if len(given) > 1:
@@ -149,7 +152,7 @@ def labels_of(pairs: Iterable[Pair], files: Sequence[LabelsFile[Winner]], seed: 
             picked[id_] = leaders[0]
         if written := [file.notes[id_] for file in files if id_ in file.notes]:
             notes[id_] = "\n".join(dict.fromkeys(written))
-    return Labels(random, picked, notes, votes, **counts)
+    return Labels(random, picked, notes, votes, **counts, from_files=from_files)
 
 
 def review_of(records: Mapping[str, Record], labels: Labels) -> Review:
@@ -168,6 +171,11 @@ def review_of(records: Mapping[str, Record], labels: Labels) -> Review:
         won = {index: label == side for index, label in truth.items()}
         return corrected_win_rate(predicted, won, list(questions.values()))
 
+    rates: dict[Winner, WinRate] = {}
+    if len(truth) >= MIN_LABELS:
+        a, b = corrected("A"), corrected("B")
+        # Each is estimated alone, so the two could add up to over 100%.
+        rates = {"A": a, "B": replace(b, estimate=min(b.estimate, 1 - a.estimate))}
     shared = [
         (questions[i], winners[i], votes) for i, votes in labels.votes.items() if i in winners
     ]
@@ -176,7 +184,7 @@ def review_of(records: Mapping[str, Record], labels: Labels) -> Review:
         picked=len(picked),
         overruled=sum(winners.get(id_) != label for id_, label in picked.items()),
         agreement=_agreement(shared),
-        corrected={"A": corrected("A"), "B": corrected("B")} if len(truth) >= MIN_LABELS else {},
+        corrected=rates,
     )
 
 

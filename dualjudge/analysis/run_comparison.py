@@ -16,6 +16,7 @@ from dualjudge.analysis.paired import (
     worst_case_p_value,
 )
 from dualjudge.analysis.record_summary import RecordSummary
+from dualjudge.data import Winner
 from dualjudge.judging import Dual, Record, Verdict
 from dualjudge.llm import Usage
 
@@ -79,9 +80,18 @@ class RankedRun:
 
 
 def run_result_of(
-    run: str, settings: Mapping[str, str], records: Iterable[Record], total: int, arm: str
+    run: str,
+    settings: Mapping[str, str],
+    records: Iterable[Record],
+    total: int,
+    arm: str,
+    picked: Mapping[str, Winner] | None = None,
 ) -> RunResult:
-    """`records` are all that the run has, failed ones too. `total` counts unreached pairs too."""
+    """`records` are all that the run has, failed ones too. `total` counts unreached pairs too.
+
+    A `picked` label replaces its pair's verdict in the win rates, and never enters accuracy.
+    """
+    winners = list[tuple[str, Question, Winner]]()
     scored, usage, reached = list[RecordSummary](), Usage(), 0
     right, labelled = dict[int, bool](), dict[int, Question]()
     for record in records:
@@ -89,15 +99,20 @@ def run_result_of(
         key = hash((record.id, record.text_hash, record.label))
         if record.label:
             labelled[key] = record.question_hash
-        if arm in record.verdicts:
+        verdict = record.verdicts.get(arm)
+        if winner := (picked or {}).get(record.id) or (verdict and verdict.winner):
+            winners.append((record.category, record.question_hash, winner))
+        if verdict:
             scored.append(RecordSummary.of(record))
             usage += record.usage
             if record.label:
-                right[key] = record.verdicts[arm].winner == record.label
+                right[key] = verdict.winner == record.label
     by_category = defaultdict[str, Tally](Tally)
     for pair in scored:
-        if pair.label or not right:
-            by_category[pair.category].add(pair.question, pair.winners[arm] == (pair.label or "A"))
+        if pair.label:
+            by_category[pair.category].add(pair.question, pair.winners[arm] == pair.label)
+    for category, question, winner in () if right else winners:
+        by_category[category].add(question, winner == "A")
     return RunResult(
         run=run,
         arm=arm,
@@ -105,7 +120,7 @@ def run_result_of(
         total=total,
         scored=len(scored),
         accuracy=rate_by_question((labelled[key], was_right) for key, was_right in right.items()),
-        a_wins=rate_by_question((pair.question, pair.winners[arm] == "A") for pair in scored),
+        a_wins=rate_by_question((question, winner == "A") for _, question, winner in winners),
         categories={name: by_category[name].rate() for name in sorted(by_category)},
         cr=consistency_by_question((pair.question, pair.weighing) for pair in scored),
         per_pair=_per_pair(usage, len(scored)) if scored else None,

@@ -125,6 +125,8 @@ class FinishedRun:
 
 def _is_all_on_disk(config: Mapping[str, Any]) -> bool:
     """A user's own class may read anything, and the Hub or another store may change unseen."""
+    if config["task"]["_target_"].endswith(".CollectTask"):  # It reads every run of the project.
+        return False
     nodes = (node for node in config.values() if isinstance(node, Mapping))
     built_in = all(
         str(node.get("_target_", "dualjudge.")).startswith("dualjudge.") for node in nodes

@@ -6,6 +6,7 @@ Jobs may run on other machines, so each leaves its result in the sweep's folder.
 import io
 import json
 import os
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout, suppress
 from dataclasses import asdict, dataclass, field
@@ -90,7 +91,18 @@ class Sweep:
         for entry in entries:
             if not entry.shown:
                 print(entry.text)
-        show_sweep(list(dict.fromkeys(Path(e.folder) for e in entries if e.folder)), folder)
+        jobs = defaultdict[Path, list[int]](list)
+        for entry in entries:
+            if entry.folder:
+                jobs[Path(entry.folder)].append(entry.number)
+        for numbers in jobs.values():
+            if len(numbers) > 1:
+                print(
+                    f"Jobs {', '.join(map(str, numbers))} share a run, whose files and row in the "
+                    "table are those of the last to end. Each job's summary is in "
+                    f"{folder / 'job-N.log'}"
+                )
+        show_sweep(list(jobs), folder)
         return max((entry.status for entry in entries), default=0)
 
     def _swept(self) -> list[str]:

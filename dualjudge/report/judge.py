@@ -101,9 +101,10 @@ def _accuracy_by_category(summary: Summary) -> Section | None:
 
 def _review_fields(reviewed: Reviewed) -> dict[str, object]:
     review = {name: value for name, value in vars(reviewed.review).items() if name != "corrected"}
+    labels = {"random": reviewed.labels.from_files, "picked": reviewed.labels.picked}
     return {
         "corrected_win_rate": reviewed.corrected,
-        "review": {**review, "looks_picked": reviewed.looks_picked},
+        "review": {**review, "looks_picked": reviewed.looks_picked, "labels": labels},
     }
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import yaml
 from pydantic import ValidationError, WrapValidator
 
-from dualjudge.data import LazyList
+from dualjudge.data import LazyList, Winner
 from dualjudge.errors import InputError
 from dualjudge.judging import Record
 from dualjudge.report import KeyFigure
@@ -38,6 +38,20 @@ class StoredSystem:
 
 
 @dataclass(frozen=True)
+class StoredLabels:
+    """The labels that a report used and that its records don't hold, by id."""
+
+    random: Mapping[str, Winner] = field(default_factory=dict)
+    picked: Mapping[str, Winner] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class StoredReview:
+    labels: StoredLabels = field(default_factory=StoredLabels)
+    looks_picked: bool = False
+
+
+@dataclass(frozen=True)
 class _Results:
     task: str = ""
     title: tuple[str, ...] = ()
@@ -51,6 +65,7 @@ class _Results:
     systems: Annotated[Mapping[str, StoredSystem] | None, _OR_NONE] = None
     gate: Annotated[Mapping[str, Any] | None, _OR_NONE] = None
     cost_of_1000: Annotated[float | None, _OR_NONE] = None
+    review: Annotated[StoredReview | None, _OR_NONE] = None
     # A detect run that was stored before there were key figures has these.
     flag_rate: Any = None
     interval: Any = None
@@ -75,6 +90,7 @@ class StoredRun:
     systems: Mapping[str, StoredSystem] = field(default_factory=dict)
     cost_of_1000: float | None = None
     """US dollars for 1,000 items, as if no reply had come from the cache."""
+    review: StoredReview = field(default_factory=StoredReview)
 
     @classmethod
     def at(cls, path: Path) -> "StoredRun":
@@ -90,7 +106,8 @@ class StoredRun:
         about = (results.task, results.title, results.settings, tuple(results.arms))
         gate = (results.gate_failed, (results.gate or {}).get("passed"))
         systems = (results.baseline, results.systems or {})
-        return cls(path, *about, total, scored, figures, *gate, *systems, results.cost_of_1000)
+        rest = (results.cost_of_1000, results.review or StoredReview())
+        return cls(path, *about, total, scored, figures, *gate, *systems, *rest)
 
     @property
     def complete(self) -> bool:
@@ -104,14 +121,6 @@ class StoredRun:
     @property
     def command(self) -> Command | None:
         return RunFolder(self.path).read_json(COMMAND, Command)
-
-    @property
-    def has_labels_files(self) -> bool:
-        """The labels of those files are not in its records."""
-        try:
-            return bool(self.config.get("labels"))
-        except InputError:
-            return False
 
     @cached_property
     def config(self) -> dict[str, Any]:

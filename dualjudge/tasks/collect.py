@@ -22,6 +22,7 @@ from dualjudge.runs.stored import StoredRun
 from dualjudge.tasks.base import Task
 from dualjudge.tasks.command import warn_of_unused
 from dualjudge.tasks.merging import merge
+from dualjudge.tasks.run_labels import ProjectLabels
 from dualjudge.tasks.run_tables import Tables, tables_of
 from dualjudge.tasks.settings import CollectSettings, Settings, resolved
 
@@ -33,13 +34,15 @@ class CollectTask(Task):
         merged, not_merged = _merge_shards(project, cfg)
         runs = [config.parent for config in sorted(project.glob(f"*/{CONFIG}"))]
         folder = RunFolder(project / "collected")
-        tables, left_out = tables_of(runs, settings.collect, folder)
+        labels = ProjectLabels.read(settings.labels or (), runs, settings.seed)
+        tables, left_out = tables_of(runs, settings.collect, folder, labels)
         remarks = [*not_merged, *left_out]
         if not tables:
             raise InputError(
                 f"{project} holds no run to compare. {' '.join(remarks) or _hint(project)}"
             )
-        warn_of_unused(settings, "collect", ["collect", "tracking"])
+        for_labels = ["labels", "seed"] if labels.files else []
+        warn_of_unused(settings, "collect", ["collect", "tracking", *for_labels])
         report = collect_report(settings.project, tables, remarks)
         _publish(folder, report, tables)
         Terminal().fact("Files", str(folder.path))
@@ -53,11 +56,11 @@ class CollectTask(Task):
 def show_sweep(runs: Sequence[Path], sweep: Path) -> None:
     """Compare the runs of one sweep, in the sweep's own folder. Shards are not merged."""
     folder = RunFolder(sweep.relative_to(Path.cwd()) if sweep.is_relative_to(Path.cwd()) else sweep)
-    tables, _ = tables_of(runs, CollectSettings(), folder)
+    tables, left_out = tables_of(runs, CollectSettings(), folder, ProjectLabels())
     terminal = Terminal()
     if tables:
         terminal.gap()
-        _publish(folder, collect_report(runs[0].parent.name, tables), tables)
+        _publish(folder, collect_report(runs[0].parent.name, tables, left_out), tables)
         terminal.fact("Report", str(folder.path / PAGE))
     if any(re.search(r"-shard\d+of\d+$", run.name) for run in runs):
         terminal.say("task=collect merges the shards, and reports on the whole run.")

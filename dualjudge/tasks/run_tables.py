@@ -17,6 +17,7 @@ from dualjudge.report.wording import MISSING
 from dualjudge.runs import RunFolder
 from dualjudge.runs.folder import PAGE
 from dualjudge.runs.stored import StoredRun
+from dualjudge.tasks.run_labels import ProjectLabels
 from dualjudge.tasks.settings import CollectSettings
 from dualjudge.text import counted, flattened
 
@@ -26,11 +27,11 @@ _SHOWN_BY_SYSTEM = ("compare.systems", "compare.baseline", "baseline")
 
 
 def tables_of(
-    runs: Sequence[Path], settings: CollectSettings, folder: RunFolder
+    runs: Sequence[Path], settings: CollectSettings, folder: RunFolder, labels: ProjectLabels
 ) -> tuple[Tables, list[str]]:
     """A table for each task, and a sentence on the runs left out. Reads one run at a time."""
     judged, others = list[RunResult](), defaultdict[str, list[RunFigures]](list)
-    left_out, skipped = list[str](), Counter[str]()
+    left_out, skipped = list(labels.warnings), Counter[str]()
     for path in runs:
         try:
             run = StoredRun.at(path)
@@ -40,9 +41,8 @@ def tables_of(
                 others[run.task] += _rows_by_system(run)
             if run.task == "judge" and settings.arm in (None, *run.arms):
                 # Where systems change sides from pair to pair, how often A wins says nothing.
-                judged += (r for r in _results_of(run, settings) if r.accuracy or not run.systems)
-                if run.has_labels_files:
-                    left_out.append(f"Only its own report counts the labels= of {run.name}.")
+                results = _results_of(run, settings, labels)
+                judged += (result for result in results if result.accuracy or not run.systems)
             elif run.task == "judge":
                 skipped[f"with no {settings.arm} arm"] += 1
             elif run.key_figures and not run.systems:
@@ -52,6 +52,11 @@ def tables_of(
         except InputError as error:
             left_out.append(f"Left out: {error}")
     left_out += [f"Left out: {counted(count, 'run')} {kind}." for kind, count in skipped.items()]
+    if labels.files and others:
+        left_out.append(
+            "labels= counts only in the judges' accuracy and in how often A wins. For the other "
+            "figures, give it to each run's own command."
+        )
     if (settings.max_weight or settings.half_life) and not any(r.recomputed for r in judged):
         left_out.append(
             "No run was recomputed. That takes a dual run, and values other than its own."
@@ -68,10 +73,13 @@ def tables_of(
     return tables, left_out
 
 
-def _results_of(run: StoredRun, settings: CollectSettings) -> Iterator[RunResult]:
+def _results_of(
+    run: StoredRun, settings: CollectSettings, labels: ProjectLabels
+) -> Iterator[RunResult]:
     """The run as it was judged, and then with each other `max_weight` and `half_life`."""
     own, arm = _dotted(run), settings.arm or main_arm(run.arms)
-    yield run_result_of(run.name, own, run.records, run.total, arm)
+    records, picked = labels.of(run)
+    yield run_result_of(run.name, own, records, run.total, arm, picked)
     fusion = run.settings["aggregator"]
     if arm != "dual" or fusion["name"] != "dual":
         return
@@ -81,8 +89,8 @@ def _results_of(run: StoredRun, settings: CollectSettings) -> Iterator[RunResult
     ):
         if now != was:
             tried = {"aggregator.max_weight": f"{now[0]:g}", "aggregator.half_life": f"{now[1]:g}"}
-            records = fused_again(run.records, Dual(*now))
-            result = run_result_of(run.name, own | tried, records, run.total, arm)
+            fused = fused_again(records, Dual(*now))
+            result = run_result_of(run.name, own | tried, fused, run.total, arm, picked)
             yield replace(result, recomputed=True)
 
 

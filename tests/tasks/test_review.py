@@ -1,9 +1,13 @@
 """People's labels, joined to a judge run by `labels=` or written in its data."""
 
+import random
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from dualjudge.analysis.review import Labels, review_of
+from dualjudge.judging import Verdict
 from tests.support.runs import data_file, rows
 
 QUICK = ("aggregator=direct", "orders=one")
@@ -126,3 +130,18 @@ def test_named_systems_lead_the_report_and_corrections_move_the_gate(judge, serv
     assert (even.status, even.results["systems"]["new"]["win_rate"]) == (0, pytest.approx(20 / 39))
     assert ",A,picked,Seen" in (even.folder / "verdicts.csv").read_text("utf-8")
     assert judge(data=data).status == 2, "with no gate, one failed pair leaves it incomplete"
+
+
+def test_the_corrected_rates_of_a_and_b_never_pass_100_percent():
+    for seed in range(20):
+        rng = random.Random(seed)
+        said = [rng.choice(["A", "B", "tie"]) for _ in range(40)]
+        records = {
+            str(i): SimpleNamespace(verdicts=True, verdict=Verdict(w, 0), question_hash=None)
+            for i, w in enumerate(said)
+        }
+        truth = {
+            str(i): rng.choice(["A", "B", w.replace("tie", "B")]) for i, w in enumerate(said[:21])
+        }
+        rates = review_of(records, Labels(truth, {}, {}, {})).corrected
+        assert rates["A"].estimate + rates["B"].estimate <= 1 + 1e-9

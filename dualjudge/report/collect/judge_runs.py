@@ -22,6 +22,11 @@ from dualjudge.report.sections import MAX_ROWS
 from dualjudge.report.wording import MISSING, percent, span
 from dualjudge.text import clipped, counted
 
+_NEXT = (
+    "Next: to find the most accurate, label pairs in the review queue of any run's report.html, "
+    "and add labels=labels.csv to this command."
+)
+
 
 @dataclass(frozen=True)
 class RunComparison:
@@ -62,7 +67,11 @@ class RunComparison:
         if not any(result.scored for result in self.results):
             return ["No run has scored a pair."]
         if not best.accuracy:
-            return ["With no labels, no run is the best.", "The table gives how often A wins."]
+            return [
+                "With no labels, no run is the best.",
+                "The table gives how often A wins.",
+                _NEXT,
+            ]
         right = wording.with_interval(best.accuracy.rate, best.accuracy.interval)
         found = f"{best.arm} arm is right on {right}"
         rivals = [ranked for ranked in self.ranking[1:] if ranked.best == 0]
@@ -208,6 +217,8 @@ class RunComparison:
         yield "scored", scored_cell(result.scored, result.total)
         if any(other.questions < other.scored for other in self.results):
             yield "questions", f"{result.questions:,}"
+        if any(other.accuracy and other.accuracy.total < other.scored for other in self.results):
+            yield "labels", f"{len(result.right):,}"
         yield "accuracy" if self.labelled else "A wins", percent(main.rate if main else None)
         yield "95% interval", span(main.interval if main else None)
         if self.labelled:
