@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from dualjudge.cli import CONF
+from dualjudge.cli.arguments import Arguments
 from dualjudge.redaction import without_secrets
 from dualjudge.text import flattened
 from tests.support.runs import ROOT, data_file, rows, server_settings
@@ -215,3 +216,20 @@ def test_a_sweep_prints_a_line_for_each_job_and_then_compares_them(run):
 def test_a_sweep_of_estimates_shows_each_estimate(run):
     result = run("-m", "estimate=true", "aggregator=direct,dual")
     assert (result.out.count("Job "), result.out.count("tokens in")) == (2, 2)
+
+
+def test_a_bare_task_or_file_gets_the_setting_that_it_stands_for(command):
+    data_file(rows(1))
+    assert "Did you mean task=compare?" in command("compare").err
+    assert "write data=file data.path=pairs.jsonl" in command("pairs.jsonl").err
+
+
+def test_the_pages_command_names_a_venv_that_is_not_on_the_path(monkeypatch, tmp_path):
+    python = tmp_path / ".venv" / "bin" / "python"
+    python.parent.mkdir(parents=True)
+    python.touch(0o755)
+    monkeypatch.setattr(sys, "executable", str(python))
+    arguments = Arguments([], [], program="run.py")
+    assert arguments.command_words == [".venv/bin/python", "run.py"]
+    monkeypatch.setenv("PATH", str(python.parent))
+    assert arguments.command_words == ["python", "run.py"]

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -55,7 +56,10 @@ class Arguments:
     def command_words(self) -> list[str]:
         """What comes before the settings, in the command that would run one job again."""
         script = Path(self.program)
-        program = ["python", str(script)] if script.suffix == ".py" else ["dualjudge"]
+        if script.suffix == ".py":
+            program = [_as_typed(Path(sys.executable), "python"), str(script)]
+        else:
+            program = [_as_typed(script, "dualjudge")]
         flags = [flag for flag in self.flags if flag not in ("-m", "--multirun")]
         return [*program, *flags, *([str(self.file)] if self.file else [])]
 
@@ -68,6 +72,15 @@ class Arguments:
                     "be saved with the run. Put it in a variable. Give provider.api_key_env its "
                     "name, or any other setting '${oc.env:NAME}'."
                 )
+
+
+def _as_typed(program: Path, name: str) -> str:
+    """`make run` uses a .venv that is not on the PATH, so there the name alone would not work."""
+    path, found = program.absolute(), shutil.which(name)
+    is_on_path = found is not None and Path(found).parent == path.parent
+    if not is_on_path and path.parent.is_relative_to(Path.cwd()) and path.parent != Path.cwd():
+        return str(path.relative_to(Path.cwd()))
+    return name
 
 
 def _is_settings_file(word: str) -> bool:

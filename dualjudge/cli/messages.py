@@ -1,5 +1,6 @@
 """Hydra's errors in one line, with advice for a user of this program."""
 
+import os
 import re
 import shlex
 import sys
@@ -7,12 +8,13 @@ from collections.abc import Mapping
 
 from hydra.errors import ConfigCompositionException, MissingConfigException, OverrideParseException
 
-from dualjudge.cli.catalog import nearest_key, options_with
+from dualjudge.cli.catalog import CONF, nearest_key, options_with
 
 _LISTS = (
     *("compare.systems", "labels", "data.path", "detect.pack"),
     *("calibrate.judges", "calibrate.picked"),
 )
+_NEEDS_NO_QUOTES = re.compile(r"[\w./-]+", re.A)
 
 
 def print_error(message: str) -> None:
@@ -40,7 +42,7 @@ def _explained(error: Exception) -> tuple[str, str]:
     if isinstance(error, OverrideParseException):
         key, equals, value = error.override.partition("=")
         if not equals:
-            return key, f"Can't read {key!r}. A setting is written as key=value."
+            return key, f"Can't read {key!r}. A setting is written as key=value.{_meant(key)}"
         return key, f"The value of {key} needs inner quotes. Write it as {_quoted(key, value)}"
     if isinstance(error, MissingConfigException) and error.options:
         group, _, option = (error.missing_cfg_file or "").rpartition("/")
@@ -56,6 +58,18 @@ def _explained(error: Exception) -> tuple[str, str]:
     return "", " ".join(text.split())
 
 
+def _meant(word: str) -> str:
+    """The setting that a bare word probably stands for, as a sentence to add."""
+    if os.path.isfile(word):  # noqa: PTH113
+        path = (
+            f"data.path={word}" if _NEEDS_NO_QUOTES.fullmatch(word) else _quoted("data.path", word)
+        )
+        return f" For a file of data, write data=file {path}"
+    if word in {option.stem for option in (CONF / "task").iterdir()}:
+        return f" Did you mean task={word}?"
+    return ""
+
+
 def _several_values(key: str, values: str) -> str:
     as_list = f"give a list as {_quoted(key, f'[{values}]')}, " if key in _LISTS else ""
     return (
@@ -67,6 +81,6 @@ def _quoted(key: str, value: str) -> str:
     """The override as it must be typed in a shell. Each item of a list gets its own quotes."""
     if value.startswith("[") and value.endswith("]") and key in _LISTS:
         items = (item.strip(" \"'") for item in value[1:-1].split(","))
-        listed = ",".join(i if re.fullmatch(r"[\w./-]+", i, re.A) else f'"{i}"' for i in items)
+        listed = ",".join(i if _NEEDS_NO_QUOTES.fullmatch(i) else f'"{i}"' for i in items)
         return shlex.quote(f"{key}=[{listed}]")
     return shlex.quote(f'{key}="{value}"')
