@@ -16,7 +16,8 @@ from dualjudge.detectors.pack import Pack
 from dualjudge.detectors.records import Check, Detection
 from dualjudge.detectors.scores import Score, read_score
 from dualjudge.errors import InputError, JudgeError, RunStopped
-from dualjudge.llm import SCORE, OverBudget, Provider, Reply, Request, ask, provider_named
+from dualjudge.llm import SCORE, OverBudget, Provider, Reply, Request, Usage, ask, provider_named
+from dualjudge.llm.batch.replay import NoReplyYet
 from dualjudge.llm.quoting import QuotedColumns, language_instruction
 from dualjudge.llm.replies import reply_fields
 from dualjudge.text import digest, printable
@@ -117,7 +118,7 @@ class Inspector:
                 reason = await asyncio.wrap_future(_matcher.submit(detector.find, response.text))
             else:
                 reason = detector.find(response.text)
-        except OverBudget:
+        except (OverBudget, NoReplyYet):
             raise
         except (JudgeError, RunStopped) as error:
             return self._failed(detector, response, error)
@@ -130,17 +131,18 @@ class Inspector:
         prompt = detector.prompt_for(response, columns) + language_instruction(self.language)
         judged = [response.text, response.prompt] if detector.shows_the_prompt else [response.text]
         judged += columns.texts.values()
-        costs: list[float | None] = []
+        used: list[Usage] = []
 
         def read(reply: Reply) -> Score:
-            costs.append(reply.cost)
+            used.append(Usage.of_reply(judge.model, reply))
             return read_score(reply, judged)
 
         calls = (
             ask(judge, Request(prompt, SCORE, n), read, _CORRECTION.format) for n in self.draws
         )
         scores = await together(*calls)
-        self.recovered += len(costs) > len(scores)
+        self.recovered += len(used) > len(scores)
+        usage = sum(used, Usage())
         # Rounded, so that floating-point error can't put the mean just below the threshold.
         mean = round(fmean(score.value for score in scores), 9)
         return _detection(
@@ -150,7 +152,8 @@ class Inspector:
             score=mean,
             reason=min(scores, key=lambda score: abs(score.value - mean)).reason,
             scores=tuple(score.value for score in scores),
-            cost=None if None in costs else sum(cost or 0 for cost in costs),
+            cost=usage.cost,
+            billed_tokens={model: part.billed_tokens for model, part in usage.by_judge.items()},
         )
 
     def _failed(self, detector: Detector, response: Response, error: Exception) -> Detection:

@@ -1,7 +1,7 @@
 """The stored result of checking a response. Every metric can be recomputed from it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -25,11 +25,15 @@ class Detection:
     scores: tuple[float, ...] = ()
     """A judge's score each time that it was asked. `score` is their mean."""
     cost: float | None = None
-    """What those replies cost when they were made, in US dollars. None where that is unknown."""
+    """What those replies cost, in US dollars. None where that is unknown."""
     raw_reply: str | None = None
     """If the failure was a refusal or an unreadable reply, the judge's last reply, shortened."""
     refused: bool = False
     """Whether that reply was a refusal."""
+    billed_tokens: Annotated[
+        Mapping[str, tuple[float, float]], Field(exclude_if=lambda tokens: not tokens)
+    ] = field(default_factory=dict, compare=False, repr=False)
+    """Those replies' weighted tokens in and out, by model. With a price, they give `cost`."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,16 @@ class Check:
         default_factory=dict, hash=False
     )
     """The hash of each cell that a `{column}` showed a judge, by the column's name."""
+
+    def repriced(
+        self, cost_of: Callable[[str, tuple[float, float], float | None], float | None]
+    ) -> dict[str, object]:
+        """The fields that change if `cost_of(model, billed_tokens, cost)` gives each cost."""
+        detections = list(self.detections)
+        for index, old in enumerate(detections):
+            for model, tokens in old.billed_tokens.items():
+                detections[index] = replace(old, cost=cost_of(model, tokens, old.cost))
+        return {} if tuple(detections) == self.detections else {"detections": tuple(detections)}
 
     @property
     def passed(self) -> bool:

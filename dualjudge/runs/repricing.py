@@ -56,12 +56,16 @@ class Repricing:
         return sum(repriced, Usage(cached=usage.cached))
 
     def amend(self, log: RecordLog[Any]) -> None:
-        """Correct the records that have a field `usage`."""
-        if not (self._changed and log and "usage" in log.kind.__dataclass_fields__):
+        """Correct the records that have a field `usage`, or a method `repriced` as `Check` has."""
+        has_usage = "usage" in log.kind.__dataclass_fields__
+        if not (self._changed and log and (has_usage or hasattr(log.kind, "repriced"))):
             return
         log.compact()  # An amendment would replace an earlier one that has not been written.
         for id_, record in log.items():
-            if isinstance(old := record.usage, Usage) and differs(new := self.of(old), old):
+            if not has_usage:
+                if changes := record.repriced(self._cost_of):
+                    log.amend(id_, **changes)
+            elif isinstance(old := record.usage, Usage) and differs(new := self.of(old), old):
                 log.amend(id_, usage=new)
         log.compact()
 
@@ -69,6 +73,9 @@ class Repricing:
         """Call it last, so that a repricing that was interrupted is done again."""
         if self._changed or self._prices != self._saved:
             self._folder.write_json(_PRICES, self._prices)
+
+    def _cost_of(self, model: str, tokens: tuple[float, float], cost: float | None) -> float | None:
+        return self._of_judge(model, JudgeUsage(cost=cost, billed_tokens=tokens)).cost
 
     def _of_judge(self, model: str, used: JudgeUsage) -> JudgeUsage:
         price, old = self._changed.get(model), self._saved.get(model)

@@ -46,6 +46,15 @@ def test_a_price_that_one_command_left_out_covers_that_command_too(run):
     assert costs(run(*SMALL, *priced(0, 1000))) == pytest.approx((0.04, 0.04, 20))
 
 
+def test_a_detection_follows_the_price(run):
+    detect = ("task=detect", "detect.pack=helpfulness", "data.max_samples=1")
+    run(*detect)
+    for dollars in (1000, 2000):
+        (record,) = run(*detect, *priced(0, dollars)).records.values()
+        (judged,) = (found for found in record["detections"] if found["scores"])
+        assert judged["cost"] == pytest.approx(dollars / 1e5)
+
+
 def test_shards_follow_the_price_of_the_whole_run(run):
     for shard in ("1/2", "2/2"):
         run(*SMALL, *priced(0, 1000), f"data.shard={shard}")
