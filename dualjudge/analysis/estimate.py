@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from dualjudge.llm import DryRun, Price, Provider, Usage
+from dualjudge.llm import DryRun, Price, Provider, Usage, Wrapper
 
 _MIN_CALLS_TO_MEASURE = 30
 _SPREAD = 1.5  # Later replies may be this many times longer or shorter than earlier ones.
@@ -22,8 +22,12 @@ class Estimate:
     """Whether output tokens come from the run's own replies, or else from guesses."""
     may_think: bool
     in_batches: tuple[float, float] | None = None
-    """The least and most cost with `batch_api` wherever it exists. None if that saves nothing."""
+    """The least and most cost with `provider.batch_api`. None if that saves nothing."""
     providers: Sequence[Provider] = ()
+    sent: tuple[Usage, Usage] = (Usage(), Usage())
+    """The least and most for the requests in open batches, which `least` and `most` leave out."""
+    unanswered: float = 0.0
+    """The dollars that the budget holds for earlier calls that got no response."""
 
 
 def estimate_of(least: DryRun, most: DryRun, earlier: Usage) -> Estimate:
@@ -35,15 +39,17 @@ def estimate_of(least: DryRun, most: DryRun, earlier: Usage) -> Estimate:
         if used.calls >= _MIN_CALLS_TO_MEASURE and used.output_tokens
     }
 
-    def priced(dry_run: DryRun, spread: float, in_batches: bool = False) -> Usage:
-        total = dry_run.cache_hits.usage
+    def priced(
+        dry_run: DryRun, spread: float, in_batches: bool = False, sent: bool = False
+    ) -> Usage:
+        total = Usage() if sent else dry_run.cache_hits.usage
         for provider in dry_run.providers:
-            usage, price = provider.usage, provider.price()
+            usage, price = provider.in_open_batches if sent else provider.usage, provider.price()
             if per_call := reply_length.get(provider.model):
                 per_call = min(per_call * spread, provider.output_limit)
                 usage = replace(usage, output_tokens=round(usage.calls * per_call))
             cost = price.of(usage.input_tokens, usage.output_tokens) if price else None
-            if in_batches and price and cost and getattr(provider.inner, "has_batch_api", False):
+            if price and cost and (sent or (in_batches and _can_batch(provider, judges[0]))):
                 cost *= _BATCH_FACTOR / price.tier_factor
             total += replace(usage, cost=cost if usage.calls or len(judges) == 1 else 0)
         return total
@@ -59,4 +65,10 @@ def estimate_of(least: DryRun, most: DryRun, earlier: Usage) -> Estimate:
         any(judge.may_think() for judge in judges),
         batched if batched[1] < (high.cost or 0) else None,
         judges,
+        (priced(least, 1 / _SPREAD, sent=True), priced(most, _SPREAD, sent=True)),
     )
+
+
+def _can_batch(model: Wrapper, judge: Wrapper) -> bool:
+    """`provider.batch_api` covers the judge, and the other models of its service."""
+    return type(model.inner) is type(judge.inner) and getattr(model.inner, "has_batch_api", False)

@@ -1,5 +1,6 @@
 """Judge models: the providers, the middleware around their calls, and the parsing of replies."""
 
+from dualjudge.llm.batch.batches import BatchesCancelled, BatchesOpen
 from dualjudge.llm.dry_run import LEAST, MOST, DryRun
 from dualjudge.llm.embedded import Local
 from dualjudge.llm.factory import provider_named
@@ -47,6 +48,8 @@ __all__ = [
     "SCORE",
     "Anthropic",
     "Azure",
+    "BatchesCancelled",
+    "BatchesOpen",
     "Cached",
     "DashScope",
     "DryRun",

@@ -2,10 +2,12 @@
 
 import json
 import math
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 
-from dualjudge.llm.middleware.cache import Cached
+from dualjudge.llm.batch.store import FOLDER, REPLIES, BatchStore
+from dualjudge.llm.middleware.cache import Cached, cache_key
 from dualjudge.llm.middleware.metering import Meter, Usage, token_range
 from dualjudge.llm.provider import SCORE, Provider, Reply, Request, Schema, Wrapper, service_info
 from dualjudge.text import digest
@@ -31,19 +33,27 @@ MOST = EstimateBound(most=True, reason_length=500, thinking_tokens=2000)
 class DryRun:
     """Replaces a run's judges for one bound of an estimate. The cache is read, never written."""
 
-    def __init__(self, extreme: EstimateBound, cache: Path | None) -> None:
+    def __init__(
+        self, extreme: EstimateBound, cache: Path | None, run_folder: Path | None = None
+    ) -> None:
         self.providers: list[DryRunProvider] = []
         self.cache_hits = Meter()
         self.extreme, self._cache = extreme, cache
         self._stand_ins: dict[str, Provider] = {}
+        self._stores = [cache] if cache else []
+        self._sent = set[str]()
+        if run_folder:
+            store = BatchStore(run_folder / FOLDER)
+            self._stores.append(store.folder / REPLIES)
+            self._sent = {key for batch in store.open_batches() for key in batch.keys}
 
     def stand_in(self, provider: Provider) -> Provider:
-        key, cache = digest(provider.identity()), self._cache
+        key, once = digest(provider.identity()), self._cache is not None
         if key not in self._stand_ins:
-            self.providers.append(DryRunProvider(provider, self.extreme, once=cache is not None))
+            self.providers.append(DryRunProvider(provider, self.extreme, once, self._sent))
             judge: Provider = self.providers[-1]
-            if cache and cache.exists():
-                judge = Cached(judge, cache, self.cache_hits, read_only=True)
+            for store in filter(Path.exists, self._stores):
+                judge = Cached(judge, store, self.cache_hits, read_only=True)
             self._stand_ins[key] = judge
         return self._stand_ins[key]
 
@@ -52,11 +62,15 @@ class DryRunProvider(Wrapper):
     """Counts each request, and returns a placeholder of the size that a reply would have.
 
     It never calls `inner`. With `once`, a repeated request is counted once, as with a cache.
+    Requests whose cache keys are in `sent` are in open batches, and are counted apart.
     """
 
-    def __init__(self, inner: Provider, extreme: EstimateBound, once: bool) -> None:
+    def __init__(
+        self, inner: Provider, extreme: EstimateBound, once: bool, sent: Container[str] = ()
+    ) -> None:
         super().__init__(inner)
-        self.usage = Usage()
+        self.usage = self.in_open_batches = Usage()
+        self._sent = sent
         self.output_limit = service_info(inner).output_limit() or math.inf
         self._extreme = extreme
         self._thinking = extreme.thinking_tokens if extreme.most and inner.may_think() else 0
@@ -73,7 +87,10 @@ class DryRunProvider(Wrapper):
             sent = (request.system or "") + request.prompt
             tokens_in, tokens_out = (token_range(part)[self._extreme.most] for part in (sent, text))
             tokens_out = int(min(tokens_out + self._thinking, self.output_limit))
-            self.usage += Usage(1, 0, tokens_in, tokens_out)
+            if self._sent and cache_key(self.identity(), request) in self._sent:
+                self.in_open_batches += Usage(1, 0, tokens_in, tokens_out)
+            else:
+                self.usage += Usage(1, 0, tokens_in, tokens_out)
         if self._seen is not None:
             self._seen.add(key)
         return Reply(text)

@@ -1,5 +1,6 @@
 """The middleware stack around each provider, and the state that a run's providers share."""
 
+from functools import cached_property
 from pathlib import Path
 
 from dualjudge.background import per_process
@@ -64,14 +65,17 @@ class ManagedProvider(Wrapper):
         self._stack = per_process(lambda: _Stack(self.inner, session, needs_warmup(provider)))
         self._stack()  # Opens the cache, so that a problem with it shows before any call.
         self._batches = session.batches
-        self._queueing: Provider | None = None
-        if uses_batches(provider):
-            self._queueing = Queueing(provider)
-            if session.cache:
-                self._queueing = Cached(self._queueing, session.cache, session.meter)
+        self._provider, self._cache, self._meter = provider, session.cache, session.meter
+
+    @cached_property
+    def _queueing(self) -> Provider:
+        queueing = Queueing(self._provider)
+        return Cached(queueing, self._cache, self._meter) if self._cache else queueing
 
     async def complete(self, request: Request) -> Reply:
-        provider = self._queueing or self._stack()
+        # A command that cancels batches spends nothing, even on a model that uses none.
+        queues = uses_batches(self._provider) or self._batches.cancelling
+        provider = self._queueing if queues else self._stack()
         if self._batches.replaying:
             return await replayed(provider, request, self._batches.store)
         return await provider.complete(request)

@@ -35,12 +35,20 @@ def estimate_report(
     blocks = (
         usage_table(["estimate", "least", "most"], estimate.least, estimate.most),
         Facts("Cached", [free] if cached else []),
+        Facts("Sent", _sent(estimate)),
         Facts("Price", [*_prices(estimate), *price_notes(estimate.providers)]),
         Facts("Budget", budget),
         Facts("Cheaper", list(_savings(estimate, alternatives or {}))),
         Facts("Range", [assumptions, _basis(estimate)] if estimate.most.calls else []),
     )
     return Report([f"{left}No call was made."], sections=[Section("Estimate", blocks)])
+
+
+def _sent(estimate: Estimate) -> list[str]:
+    least, most = estimate.sent
+    cost = f" ({dollars(least.cost)} to {dollars(most.cost)})" if least.cost and most.cost else ""
+    requests = counted(most.calls, "request")
+    return [f"{requests} in open batches{cost}, not counted above"] if most.calls else []
 
 
 def _prices(estimate: Estimate) -> Iterator[str]:
@@ -93,7 +101,8 @@ def _basis(estimate: Estimate) -> str:
 
 def _budget(estimate: Estimate, max_cost: float) -> str:
     spent, least, most = (u.cost or 0 for u in (estimate.earlier, estimate.least, estimate.most))
-    left = max(max_cost - spent, 0)
+    least, most = least + (estimate.sent[0].cost or 0), most + (estimate.sent[1].cost or 0)
+    left = max(max_cost - spent - estimate.unanswered, 0)
     # The last call is made only if the budget covers the longest reply that it may have.
     reserve = max(map(_longest_reply_cost, estimate.providers), default=0) if most else 0
     verdict = "is not enough"

@@ -82,10 +82,16 @@ def price_notes(providers: Iterable[Provider]) -> list[str]:
 
 
 def budget_caveat(providers: Iterable[Provider]) -> list[str]:
-    """A sentence, unless every model that costs money has a limit on its replies."""
-    if all(p.price() == Price(0, 0) or service_info(p).output_limit() for p in providers):
+    """A caveat, unless every model that costs money has a limit on its replies."""
+    paid = (p for p in providers if p.price() != Price(0, 0))
+    if not (unlimited := [p for p in paid if not service_info(p).output_limit()]):
         return []
-    return ["Only provider.max_tokens makes max_cost certain: a long reply can pass it."]
+    has_default = any(getattr(service_info(p), "max_tokens", None) for p in unlimited)
+    setting = "Setting it to other than its default" if has_default else "Setting it"
+    return [
+        "Only provider.max_tokens makes max_cost certain: a long reply can pass it.",
+        f"{setting} starts a new run, which pays for every reply again.",
+    ]
 
 
 def _by_judge_table(usage: Usage) -> Table:
@@ -104,6 +110,8 @@ def _spend(meter: Meter, max_cost: float | None, providers: Iterable[Provider]) 
     cost = meter.total.cost
     if cost is not None and (max_cost is not None or meter.earlier.cost):
         limit = "" if max_cost is None else f", of max_cost={max_cost:g}"
+        if max_cost and cost > max_cost * 1.005:
+            limit += f": that is {cost / max_cost - 1:.0%} over the limit"
         yield f"{wording.dollars(cost)} on this run so far{limit}"
     if (waiting := meter.in_batches).calls:
         held = f", with {wording.dollars(waiting.cost)} reserved" if waiting.cost else ""

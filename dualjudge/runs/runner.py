@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -68,7 +69,8 @@ def estimate_job(job: Job[Item, R], another: Callable[[], Job[Item, R]], plan: R
     usage_log = UsageLog(plan.folder.path, meter, (lambda: price) if price else None)
     usage_log.reprice(Repricing(plan.folder, job.providers.values()), write=False)
     announce(plan, terminal)
-    estimate = _estimate(job, another(), waiting, log, plan, meter.earlier)
+    estimate = _estimate(job, another(), waiting, log, plan, meter.earlier, plan.folder.path)
+    estimate = replace(estimate, unanswered=meter.earlier_unanswered.cost or 0)
     # Another setting makes another run, which has no records yet and shares only the cache.
     for_least, for_most = (_alternatives(another()) if waiting else {} for _ in range(2))
     alternatives = {
@@ -93,8 +95,9 @@ def _estimate(
     stored: Mapping[str, R],
     plan: RunPlan,
     earlier: Usage,
+    run_folder: Path | None = None,
 ) -> Estimate:
-    least, most = DryRun(LEAST, plan.cache), DryRun(MOST, plan.cache)
+    least, most = (DryRun(bound, plan.cache, run_folder) for bound in (LEAST, MOST))
     passes = [
         for_least.started(RunContext(least.stand_in, plan.run_id, plan.folder, "least")),
         for_most.started(RunContext(most.stand_in, plan.run_id, plan.folder, "most")),

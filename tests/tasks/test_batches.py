@@ -1,5 +1,6 @@
 """`provider.batch_api`, against each service's wire format."""
 
+import re
 import signal
 import threading
 from collections import Counter
@@ -9,11 +10,21 @@ import pytest
 
 from dualjudge import Checker, Judge, Pair
 from dualjudge.background import wait_for
-from dualjudge.errors import RunStopped
+from dualjudge.errors import InputError, RunStopped
 from dualjudge.judging import Direct
-from dualjudge.llm import Anthropic, Azure, Gemini, OpenAI, OverBudget, Request, Session
+from dualjudge.llm import (
+    Anthropic,
+    Azure,
+    BatchesCancelled,
+    BatchesOpen,
+    Gemini,
+    OpenAI,
+    OpenAICompatible,
+    OverBudget,
+    Request,
+    Session,
+)
 from dualjudge.llm.batch import batches, lifecycle
-from dualjudge.llm.batch.batches import BatchesCancelled, BatchesOpen
 from dualjudge.llm.middleware import retries
 from dualjudge.records import ItemRecord
 from dualjudge.runs import Dataset, Job
@@ -77,7 +88,6 @@ def nothing_is_paid_for_twice(service):
     return len({call.prompt for call in service.billed}) == len(service.billed)
 
 
-@each_service
 def test_a_run_takes_a_batch_for_each_step_at_half_price(command, settings, service):
     result = command(*settings, *data_file(rows(4)))
     assert (result.status, sizes(service), service.files) == (0, [4, 4, 16], {})
@@ -108,7 +118,8 @@ def test_expired_and_failed_requests_are_sent_again_and_refused_ones_fail(model,
     records = judge.compare_all(pairs(5))
     assert winners(records) == "ABA--"
     assert ("too long" in records[3].error, "expired" in records[4].error) == (True, True)
-    assert (judge.usage.calls, len(service.billed)) == (4, 4)
+    assert (judge.usage.calls, len(service.billed), service.files) == (4, 4, {})
+    assert judge.usage.cost == pytest.approx(0.02)
 
 
 def test_a_judge_that_is_never_readable_is_asked_twice_and_afresh_next_time(model, service):
@@ -117,6 +128,53 @@ def test_a_judge_that_is_never_readable_is_asked_twice_and_afresh_next_time(mode
     for times in (1, 2):
         assert winners(judge.compare_all(pairs(2))) == "--"
         assert sizes(service) == [2, 2] * times
+
+
+def test_results_under_other_ids_are_paid_for_twice_at_most_and_count(model, service):
+    line = service._line
+    service._line = lambda id_, *rest: line(f"other-{id_}", *rest)
+    judge = Judge(model(max_tokens=10), aggregator=Direct(), max_cost=0.05)
+    records = judge.compare_all(pairs(2))
+    assert (winners(records), len(service.billed)) == ("--", 8)
+    assert "no result under any of the batch's ids" in records[0].error
+    with pytest.raises(OverBudget):
+        judge.compare_all(pairs(2))
+    assert len(service.billed) == 10
+
+
+def test_a_damaged_line_loses_only_its_own_reply(model, service):
+    line, damage = service._line, ["not a result"]
+    service._line = lambda *result: damage.pop() if damage else line(*result)
+    assert winners(Judge(model(), aggregator=Direct()).compare_all(pairs(2))) == "AB"
+    assert sizes(service) == [4, 1]
+
+
+def test_refused_fields_for_prompt_caching_are_left_out(model, service):
+    refusal = Fault(400, "Unknown parameter: prompt_cache_options")
+    service.script = lambda call: refusal if "prompt_cache_options" in call.body else None
+    assert winners(Judge(model(), aggregator=Direct()).compare_all(pairs(2))) == "AB"
+    assert sizes(service) == [4, 4]
+
+
+def test_a_reason_that_quotes_the_key_is_masked(model, service):
+    service.whole_failure = lambda job: f"bad_key_{KEY}"
+    with pytest.raises(RunStopped, match=r"bad_key_\*\*\*"):
+        Judge(model()).compare("Why?", "a", "b")
+
+
+@pytest.mark.parametrize(("status", "advises_deleting"), [(401, False), (404, True)])
+def test_only_a_batch_that_is_not_found_may_be_sent_again(model, service, status, advises_deleting):
+    service.intercept = lambda method, path: Fault(status) if method == "GET" else None
+    with pytest.raises(RunStopped) as stop:
+        Judge(model()).compare("Why?", "a", "b")
+    assert ("delete" in str(stop.value), len(service.jobs)) == (advises_deleting, 1)
+
+
+def test_a_batch_setting_that_would_do_nothing_is_refused(service):
+    with pytest.raises(InputError, match="batch_wait goes with"):
+        Judge(OpenAI(base_url=service.url, batch_wait=0)).compare("Why?", "a", "b")
+    with pytest.raises(ValueError, match="batch_cancel"):
+        OpenAICompatible("fake", service.url, batch_cancel=True)
 
 
 def test_a_refused_schema_is_left_out(model, service):
@@ -175,9 +233,7 @@ def test_a_creation_that_fails_makes_one_batch(model, service, fault):
 
 
 @shares_fork_server
-@pytest.mark.parametrize(
-    ("kind", "stop"), [("anthropic", signal.SIGKILL), ("openai", signal.SIGINT)]
-)
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_stop_before_the_id_arrives_sends_nothing_twice(command, settings, service, stop):
     arguments = (*settings, *data_file(rows(2)), "aggregator=direct", "cache=false")
     created, stopped = threading.Event(), threading.Event()
@@ -202,6 +258,9 @@ def test_leaving_and_coming_back_needs_no_cache(command, settings, service):
         assert (left.status, sizes(service)) == (2, [2])
         assert "2 requests in open batches, with $" in left.out
         assert "Run the same command later" in " ".join(left.out.split())
+    estimate = command(*arguments, "estimate=true").out
+    assert "2 requests in open batches ($" in estimate
+    assert re.search(r"calls +10 ", estimate)  # Of 12.
     service.paused = False
     for _ in range(2):
         command(*arguments)
@@ -223,6 +282,8 @@ def test_cancelling_keeps_what_was_done(model, service):
         judge(batch_cancel=True).compare_all(pairs(2))
     assert (sizes(service), len(service.billed)) == ([4], 2)
     service.paused = False
+    with pytest.raises(BatchesCancelled, match="Nothing was cancelled"):
+        judge(batch_cancel=True).compare_all(pairs(2))
     assert winners(judge().compare_all(pairs(2))) == "AB"
     assert sizes(service) == [4, 2]
     assert not Path("cache.sqlite.batches").exists()
@@ -231,12 +292,21 @@ def test_cancelling_keeps_what_was_done(model, service):
 @pytest.mark.parametrize("max_tokens", [None, 12])
 def test_batches_stay_within_the_budget_and_buy_verdicts(command, settings, service, max_tokens):
     limit = [f"provider.max_tokens={max_tokens}"] if max_tokens else []
-    result = command(*settings, *data_file(rows(20)), "max_cost=0.3", *limit)
+    result = command(*settings, *data_file(rows(8)), "max_cost=0.15", *limit)
     assert result.status == 2
-    assert 0.27 < result.results["usage"]["cost"] == pytest.approx(len(service.billed) / 200)
-    assert len(service.billed) <= 60
-    assert result.results["counts"]["scored"] >= 8  # Of the 10 that the budget could pay for.
+    assert 0.12 < result.results["usage"]["cost"] == pytest.approx(len(service.billed) / 200)
+    assert len(service.billed) <= 30
+    assert result.results["counts"]["scored"] >= 4  # Of the 5 that the budget could pay for.
     assert nothing_is_paid_for_twice(service)
+
+
+def test_a_batch_that_passes_the_budget_says_so(command, settings, service, caplog):
+    body = service.reply_body
+    usage = {"usage": {"prompt_tokens": 100, "completion_tokens": 5000}}
+    service.reply_body = lambda *reply: body(*reply) | usage
+    result = command(*settings, *data_file(rows(1)), "aggregator=direct", "max_cost=4")
+    assert "can't be stopped at max_cost" in " ".join((result.err + caplog.text).split())
+    assert "25% over the limit" in result.out
 
 
 def test_a_budget_that_covers_no_request_sends_none(model, service):
@@ -267,12 +337,13 @@ def test_a_cascade_sends_its_stronger_judge_batches_too(command, settings, servi
     assert "model, whole run" in result.out
 
 
-def test_a_checker_uses_batches(model, service):
+def test_a_checker_uses_batches(model, service, caplog):
     checks = Checker("helpfulness", model()).check_all(["quality=1", "quality=9"])
     assert ([check.flagged for check in checks], len(service.jobs)) == ([True, False], 1)
+    assert "failed" not in caplog.text
 
 
-def test_systems_that_use_no_batches_answer_once(command, settings, service, server):
+def test_systems_that_use_no_batches_answer_once(command, settings, service, server, caplog):
     answers = iter(range(1000))
     server.script = lambda call: f"Answer {next(answers)}"  # No two are alike.
     system = f'{{model: "openai_compatible:fake", base_url: "{server.url}"'
@@ -282,6 +353,7 @@ def test_systems_that_use_no_batches_answer_once(command, settings, service, ser
         *settings, *data, "task=compare", "compare.systems=systems.yaml", "cache=false"
     )
     assert (result.status, len(server.calls), sizes(service)) == (0, 6, [3, 3, 12])
+    assert "fake gets ordinary calls at the full price" in result.err + caplog.text
 
 
 class Chained(Job):

@@ -8,11 +8,12 @@ import pytest
 from dualjudge import Judge, Pair
 from dualjudge.background import wait_for
 from dualjudge.judging import Direct
-from dualjudge.llm import OverBudget, Price, Provider, Reply, Request, Session
+from dualjudge.llm import Anthropic, OverBudget, Price, Provider, Reply, Request, Session
 from dualjudge.llm.middleware import retries
 from dualjudge.llm.provider import NoResponse, ServiceInfo
 from tests.support.judge_server import Raw
 from tests.support.runs import data_file, rows
+from tests.support.services import KEY, AnthropicServer
 
 PRICED = ("provider.input_price=0", "provider.output_price=1000")  # A cent for the fake's reply.
 
@@ -104,8 +105,17 @@ def test_models_share_one_budget_at_their_own_prices():
 def test_a_large_budget_leaves_room_for_many_calls_at_once(max_tokens):
     provider = Growing(10**9, max_tokens)
     judge = Judge(provider, aggregator=Direct(), max_cost=20)
-    judge.compare_all([Pair(f"Question {i}", "a", "b") for i in range(200)])
+    judge.compare_all([Pair(f"Question {i}", "a", "b") for i in range(100)])
     assert provider._seen["most_in_flight"] > 50
+
+
+def test_a_default_output_limit_does_not_stop_a_small_budget():
+    with AnthropicServer() as service:
+        settings = {"base_url": service.url, "api_key": KEY}
+        judge = Judge(Anthropic(**settings), aggregator=Direct(), max_cost=0.05)
+        assert judge.compare("Why?", "quality=8", "quality=3").status == "ok"
+        with pytest.raises(OverBudget):
+            Judge(Anthropic(**settings, max_tokens=15_000), max_cost=0.05).compare("?", "a", "b")
 
 
 def test_lost_calls_stay_reserved_when_the_run_is_resumed(run, server, monkeypatch):
@@ -121,6 +131,6 @@ def test_lost_calls_stay_reserved_when_the_run_is_resumed(run, server, monkeypat
 
 
 def test_a_small_budget_buys_verdicts_and_not_only_rubrics(run):
-    data = data_file(rows(80, categories=[f"category {i}" for i in range(40)]))
+    data = data_file(rows(40, categories=[f"category {i}" for i in range(20)]))
     result = run(*data, *PRICED, "mode=category", "max_cost=0.305")
     assert result.results["counts"]["scored"] >= 5

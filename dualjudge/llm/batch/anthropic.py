@@ -50,10 +50,11 @@ class AnthropicBatches(BatchService):
     async def status(self, id_: str) -> Status:
         body = await self._json("GET", f"{self._root}/{id_}", "processing_status")
         cancelled = bool(body.get("cancel_initiated_at"))
-        return Status(body["processing_status"] == "ended", cancelled=cancelled, body=body)
+        ended = body["processing_status"] == "ended"
+        return Status(ended, cancelled=cancelled, body=body, complete=not cancelled)
 
     async def results(self, status: Status) -> list[Result]:
-        results = []
+        results: list[Result] = []
         for line in await self._lines(status):
             match line:
                 case {"custom_id": key, "result": {"type": "succeeded", "message": message}}:
@@ -61,6 +62,8 @@ class AnthropicBatches(BatchService):
                 case {"custom_id": key, "result": {"type": "errored", "error": dict(body)}}:
                     code = _STATUS_OF_ERROR.get(body.get("error", body).get("type"), 500)
                     results.append((key, HttpResponse.of(code, body)))
+                case {"custom_id": key, "result": {"type": "expired" | "canceled"}}:
+                    results.append((key, None))
         return results
 
     async def cancel(self, id_: str) -> None:
@@ -74,7 +77,7 @@ class AnthropicBatches(BatchService):
         url = status.body.get("results_url") or ""
         if not url.startswith(f"{self.provider.base_url}/"):  # The key goes to no other address.
             url = f"{self._root}/{status.body['id']}/results"
-        return list(await self._json_lines(url))
+        return await self._json_lines(url)
 
     async def _created_since(self, earliest: float) -> AsyncIterator[Json]:
         """The service lists the newest first, with times in UTC, which sort as text."""

@@ -12,19 +12,19 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from dualjudge.errors import RunStopped
+from dualjudge.errors import InputError, RunStopped
 from dualjudge.llm.batch.anthropic import AnthropicBatches
 from dualjudge.llm.batch.gemini import GeminiBatches
 from dualjudge.llm.batch.lifecycle import Lifecycle
 from dualjudge.llm.batch.openai import AzureBatches, OpenAIBatches
-from dualjudge.llm.batch.queue import Attempt, Queue
+from dualjudge.llm.batch.queue import SAFETY_FACTOR, Attempt, Queue
 from dualjudge.llm.batch.replay import NoReplyYet, current_attempt
 from dualjudge.llm.batch.service import BatchService
-from dualjudge.llm.batch.store import BatchStore
+from dualjudge.llm.batch.store import FOLDER, BatchStore
 from dualjudge.llm.hosted.base import Hosted
 from dualjudge.llm.middleware.budget import Budget
 from dualjudge.llm.middleware.metering import Meter, Usage
-from dualjudge.llm.provider import Provider, TransientError
+from dualjudge.llm.provider import Price, Provider, TransientError
 from dualjudge.text import counted, digest
 
 SERVICES: dict[str, type[BatchService]] = {
@@ -62,13 +62,17 @@ class Batches:
     ) -> None:
         self.say: Callable[[str], None] = _log.info
         """Tells the user what is sent, and how far it is."""
-        self.replaying = False
+        self.replaying = self.cancelling = False
         self._meter, self._budget = meter, budget
         self._cache, self._run_folder = cache, run_folder
         self._providers: dict[str, Hosted] = {}
+        self._unbatched: list[Provider] = []
+        self._warned = set[str]()
 
     def register(self, provider: Provider) -> None:
         """Even with `batch_api` off now, a provider may have batches open from before."""
+        if not uses_batches(provider):
+            self._unbatched.append(provider)
         if isinstance(provider, Hosted) and provider.kind in SERVICES:
             key = digest(provider.identity())
             if uses_batches(provider) or key not in self._providers:
@@ -77,17 +81,22 @@ class Batches:
     @cached_property
     def store(self) -> BatchStore:
         if self._run_folder:
-            return BatchStore(self._run_folder / "batches")
+            return BatchStore(self._run_folder / FOLDER)
         if self._cache:
             return BatchStore(self._cache.absolute().with_name(f"{self._cache.name}.batches"))
         self._temporary = tempfile.TemporaryDirectory(prefix="dualjudge-")
-        return BatchStore(Path(self._temporary.name) / "batches")
+        return BatchStore(Path(self._temporary.name) / FOLDER)
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
         """Run a job inside this. It first waits for the batches that an earlier command sent."""
         providers = self._providers.values()
         if not (any(map(uses_batches, providers)) or (self._run_folder and self.store.exists())):
+            if any(p.batch_wait is not None for p in providers):
+                raise InputError(
+                    "provider.batch_wait goes with provider.batch_api=true. Without that, every "
+                    "call is made at the full price."
+                )
             yield
             return
         async with AsyncExitStack() as on_exit:
@@ -97,13 +106,18 @@ class Batches:
             on_exit.callback(self.store.close)
             self._queue = Queue(self.store.folder, self._budget)
             on_exit.callback(self._queue.close)
-            self._lifecycles = [
-                Lifecycle(SERVICES[p.kind](p), self.store, self._meter, self._cache, self.say)
-                for p in providers
-            ]
+            shared = (self.store, self._meter, self._budget, self._cache, self.say)
+            self._lifecycles = [Lifecycle(SERVICES[p.kind](p), *shared) for p in providers]
             waits = [p.batch_wait for p in providers if p.batch_wait is not None]
             self._deadline = time.monotonic() + min(waits, default=math.inf)
-            self._cancelling = any(p.batch_cancel for p in providers)
+            self.cancelling = any(p.batch_cancel for p in providers)
+            if self.cancelling and not self._count_open():
+                raise BatchesCancelled(
+                    "Nothing was cancelled: this run has no open batch. A batch belongs to the run "
+                    "that sent it, so add provider.batch_cancel=true to that very command."
+                )
+            if any(p.batch_api for p in providers):
+                self._warn_of_full_prices()
             self.replaying = True
             on_exit.callback(setattr, self, "replaying", False)
             on_exit.callback(self._count_open)
@@ -133,12 +147,12 @@ class Batches:
     @property
     def round_is_full(self) -> bool:
         """Whether the budget leaves no room in this round for the items that are still to come."""
-        return self.replaying and self._queue.is_full and not self._cancelling
+        return self.replaying and self._queue.is_full and not self.cancelling
 
     async def send_and_wait(self) -> None:
         """Send what the attempts have queued, as far as the budget and the services allow."""
         queue = self._queue
-        if self._cancelling:
+        if self.cancelling:
             raise BatchesCancelled(
                 "No batch is open now, and the replies that were finished are kept. To go on, "
                 "leave out provider.batch_cancel."
@@ -151,6 +165,11 @@ class Batches:
                 f"The budget covers {counted(len(chosen), 'request')} in this round, and reserves "
                 "more than each is likely to cost. A higher max_cost would take fewer rounds."
             )
+        if self._budget and any(q.likely_cost and not q.reservation.is_worst_case for q in chosen):
+            self._warn(
+                "A batch can't be stopped at max_cost. With no provider.max_tokens, replies over "
+                f"{SAFETY_FACTOR} times the usual length can take the spend far past it."
+            )
         for lifecycle in self._lifecycles:
             await lifecycle.send([q for q in chosen if q.provider is lifecycle.provider], queue)
         queue.clear()
@@ -161,6 +180,19 @@ class Batches:
         if self.replaying:
             self.store.forget_used()
 
+    def _warn_of_full_prices(self) -> None:
+        for provider in self._unbatched:
+            if isinstance(provider, Hosted) and provider.price() != Price(0, 0):
+                self._warn(
+                    f"{provider.model} gets ordinary calls at the full price, since "
+                    "provider.batch_api covers only the models of the judge's own service."
+                )
+
+    def _warn(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            _log.warning(message)
+
     async def _wait(self, poll_first: bool) -> None:
         """Until every batch has been collected. Polls begin often, and slow to one a minute."""
         began, next_update = time.monotonic(), 0.0
@@ -170,7 +202,7 @@ class Batches:
                 await self._pause((time.monotonic() - began) / 4)
             poll_first = False
             try:
-                done = sum([await life.poll(self._cancelling) for life in self._lifecycles])
+                done = sum([await life.poll(self.cancelling) for life in self._lifecycles])
             except TransientError as error:
                 if last_answer is None or time.monotonic() - last_answer > _LONGEST_OUTAGE:
                     raise RunStopped(f"The batches are still open, but {error}") from None
@@ -186,7 +218,7 @@ class Batches:
 
     async def _pause(self, seconds: float) -> None:
         if (time_left := self._deadline - time.monotonic()) <= 0:
-            doing = "cancelling" if self._cancelling else "working on"
+            doing = "cancelling" if self.cancelling else "working on"
             raise BatchesOpen(
                 f"The service is {doing} {counted(self._count_open(), 'request')}. Run the same "
                 "command later to collect the replies and go on."

@@ -50,16 +50,19 @@ class GeminiBatches(BatchService):
             cancelled=state == "CANCELLED",
             failure=failure if state == "FAILED" else "",
             body=body,
+            complete=state == "SUCCEEDED",
         )
 
     async def results(self, status: Status) -> list[Result]:
-        results = []
+        results: list[Result] = []
         for line in await self._lines(status):
-            key = str(line.get("key") or line.get("metadata", {}).get("key"))
+            key = str(line.get("key") or (line.get("metadata") or {}).get("key"))
             error = line.get("error") or line.get("status") or {}
             if "response" in line and not error:
                 results.append((key, HttpResponse.of(200, line["response"])))
-            elif (code := error.get("code", 0)) != _CANCELLED:
+            elif (code := error.get("code", 0)) == _CANCELLED:
+                results.append((key, None))
+            else:
                 code = code if code >= 400 else _STATUS_OF_CODE.get(code, 500)
                 results.append((key, HttpResponse.of(code, {"error": error})))
         return results

@@ -13,16 +13,18 @@ from uuid import uuid4
 from dualjudge.errors import DualJudgeError, JudgeError, RunStopped
 from dualjudge.llm.batch.queue import Queue, Queued
 from dualjudge.llm.batch.results import Results
-from dualjudge.llm.batch.service import BatchService, Refused, Status, Undecided, with_retries
-from dualjudge.llm.batch.store import Batch, BatchStore
-from dualjudge.llm.middleware.metering import Meter
-from dualjudge.llm.provider import (
-    AmbiguousRefusal,
-    NoResponse,
-    Overloaded,
-    TransientError,
-    Unreachable,
+from dualjudge.llm.batch.service import (
+    BatchService,
+    NotFound,
+    Refused,
+    Status,
+    Undecided,
+    with_retries,
 )
+from dualjudge.llm.batch.store import Batch, BatchStore
+from dualjudge.llm.middleware.budget import Budget
+from dualjudge.llm.middleware.metering import Meter
+from dualjudge.llm.provider import AmbiguousRefusal, Overloaded, TransientError, Unreachable
 from dualjudge.text import counted, digest
 
 LISTING_DELAY = 5.0
@@ -38,12 +40,14 @@ class Lifecycle:
         service: BatchService,
         store: BatchStore,
         meter: Meter,
+        budget: Budget | None,
         cache: Path | None,
         say: Callable[[str], None],
     ) -> None:
         self.service, self.provider = service, service.provider
         self._judge = digest(self.provider.identity())
         self._store, self._meter, self._cache, self._say = store, meter, cache, say
+        self._budget = budget
         self._room: int | None = None  # Requests at a time, once the account's queue has been full.
         self._last_batch_failed = False
 
@@ -67,10 +71,11 @@ class Lifecycle:
                 done += await self._poll(batch, cancel)
             except Undecided:
                 continue
-            except Refused as refusal:
+            except NotFound as refusal:
                 raise RunStopped(
-                    f"{refusal}\nIf the service does not have the batch {batch.id or batch.name}, "
-                    f"delete {self._store.path_of(batch)} to send its requests again."
+                    f"{refusal} Use the key of the account that sent {batch.id or batch.name}.\n"
+                    f"If that batch is gone, delete {self._store.path_of(batch)} to send its "
+                    "requests, and pay for them, again."
                 ) from None
         return done
 
@@ -119,8 +124,8 @@ class Lifecycle:
         except (Refused, Overloaded, Unreachable):
             self._store.remove(batch)
             raise
-        except TransientError as error:
-            await asyncio.sleep(LISTING_DELAY if isinstance(error, NoResponse) else 0)
+        except TransientError:  # A gateway's 502 or 504 may come before the batch is listed.
+            await asyncio.sleep(LISTING_DELAY)
             try:
                 found = await self._look_up(batch)
             except (Undecided, Refused, TransientError):
@@ -159,9 +164,13 @@ class Lifecycle:
 
     async def _collect(self, batch: Batch, status: Status, cancelling: bool) -> None:
         """If this is interrupted, doing it again stores and charges nothing twice."""
-        responses = dict(await with_retries(lambda: self.service.results(status)))
-        results = Results(self.provider, self._store.requests_of(batch), responses)
+        status = replace(status, failure=self.provider.redact(status.failure))
+        lines = await with_retries(lambda: self.service.results(status))
+        results = Results(self.provider, self._store.requests_of(batch), lines, status.complete)
         results.save_replies(self._store, self._cache)
+        if self._budget and results.lost and batch.id not in self._meter.charged_batches:
+            cost = batch.reserved * results.lost / len(batch.keys)
+            self._budget.keep_reserved(self.provider, results.lost, cost)
         results.charge(self._meter, str(batch.id))
         stop = self._reason_to_stop(batch, status, results, cancelling)
         if not (stop or status.cancelled or status.failure):
@@ -198,6 +207,10 @@ class Lifecycle:
         if refused <= 1 and self._room in (None, 1):
             raise RunStopped(f"The service has no room for a batch. Try again later. {cause:.600}")
         self._room = max(refused // 2, 1)
+        self._say(
+            f"The account's queue is full, so a round now has {counted(self._room, 'request')}. "
+            "A new command starts with whole rounds again."
+        )
 
     async def _clean_up(self, batch: Batch) -> None:
         """The files hold the prompts, and an account may keep only so many uploads."""

@@ -63,17 +63,18 @@ class OpenAIBatches(BatchService):
             cancelled=state.startswith("cancel"),
             failure=(failure or "no reason given") if state == "failed" else "",
             body=body,
+            complete=state == "completed",
         )
 
     async def results(self, status: Status) -> list[Result]:
-        results = []
+        results: list[Result] = []
         for file_id in filter(None, map(status.body.get, ("output_file_id", "error_file_id"))):
             for line in await self._json_lines(f"{self._root}/files/{file_id}/content"):
                 response, error = line.get("response") or {}, line.get("error") or {}
-                if error.get("code") not in _NEVER_RUN:
-                    body = response.get("body") or {"error": error}
-                    code = response.get("status_code") or (500 if error else 200)
-                    results.append((str(line.get("custom_id")), HttpResponse.of(code, body)))
+                body = response.get("body") or {"error": error}
+                code = response.get("status_code") or (500 if error else 200)
+                result = None if error.get("code") in _NEVER_RUN else HttpResponse.of(code, body)
+                results.append((str(line.get("custom_id")), result))
         return results
 
     async def cancel(self, id_: str) -> None:

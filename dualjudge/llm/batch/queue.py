@@ -21,7 +21,9 @@ from dualjudge.llm.provider import Provider, Request
 # Guesses, until the run's own replies and items show better.
 _OUTPUT_TOKENS = 500
 _CALLS_FOR_AN_ITEM = 10
-_SAFETY_FACTOR = 4  # With no output limit, replies this many times the usual length are covered.
+
+SAFETY_FACTOR = 4
+"""With no output limit, replies this many times the usual length are covered."""
 
 
 @dataclass
@@ -139,7 +141,10 @@ class Queue:
         if not self._budget:
             return 0, Reservation(0, 0)
         price, tokens_in = highest_price([provider]), likely_input_tokens(request)
-        tokens_out = usual_output_tokens(self._budget.meter, provider.model) or _OUTPUT_TOKENS
+        usual = usual_output_tokens(self._budget.meter, provider.model)
+        tokens_out = usual or _OUTPUT_TOKENS
         likely, worst = price.of(tokens_in, tokens_out), worst_case(provider, request)
-        most = (worst and worst.cost) or price.of(tokens_in, _SAFETY_FACTOR * tokens_out)
+        if worst and usual and usual > worst.output_tokens:  # The server ignores the limit.
+            worst = None
+        most = (worst and worst.cost) or price.of(tokens_in, SAFETY_FACTOR * tokens_out)
         return min(likely, most), Reservation(most, most, is_worst_case=bool(worst))

@@ -1,12 +1,12 @@
 """The results of a batch that has ended, as replies and errors."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from dualjudge.errors import DualJudgeError
+from dualjudge.llm.batch.service import Result
 from dualjudge.llm.batch.store import BatchStore, Failure
 from dualjudge.llm.hosted.base import Hosted
-from dualjudge.llm.hosted.transport import HttpResponse
 from dualjudge.llm.middleware.cache import ReplyStore
 from dualjudge.llm.middleware.metering import Meter, Usage, with_cost
 from dualjudge.llm.middleware.retries import MAX_TRIES
@@ -14,6 +14,7 @@ from dualjudge.llm.provider import CallError, Reply, Request, TransientError
 from dualjudge.text import counted
 
 _NO_RESULT = "its batch expired, or had no result for it"
+_NO_RESULTS = "the service ran its batch, and returned no result under any of the batch's ids"
 
 
 class Results:
@@ -23,20 +24,26 @@ class Results:
         self,
         provider: Hosted,
         requests: Iterable[tuple[str, Request]],
-        responses: Mapping[str, HttpResponse],
+        results: Iterable[Result],
+        complete: bool,
     ) -> None:
+        # Of two lines for one request, the success is kept.
+        responses = dict(sorted(results, key=lambda result: bool(result[1] and result[1].ok)))
         self._model = provider.model
         self.replies: dict[str, Reply] = {}
         self.errors: dict[str, DualJudgeError] = {}
         self.missing: list[str] = []
+        self.lost = 0
+        """How many of the `missing` a complete batch left out. They may have been billed."""
         self._billed: list[Reply] = []
         price = provider.price()
         for key, request in requests:
-            if key not in responses:
+            if not (response := responses.get(key)):
                 self.missing.append(key)
+                self.lost += complete and key not in responses
                 continue
             try:
-                reply = provider.read_reply(request, responses[key], batch=True)
+                reply = provider.read_reply(request, response, batch=True)
             except DualJudgeError as error:
                 self.errors[key] = error.with_traceback(None)
                 if isinstance(error, CallError) and error.billed:
@@ -59,10 +66,15 @@ class Results:
     def save_failures(self, store: BatchStore) -> None:
         """A request is sent again until its failure is final, as often as a call is retried."""
         # A large batch may expire before its end. That counts as a try only if it got nowhere.
-        expired = {} if self.replies else dict.fromkeys(self.missing, TransientError(_NO_RESULT))
+        all_lost = self.lost == len(self.missing) > 1 and not self.errors
+        no_result = TransientError(_NO_RESULTS if all_lost else _NO_RESULT)
+        expired = {} if self.replies else dict.fromkeys(self.missing, no_result)
         for key, error in {**expired, **self.errors}.items():
-            tries = store.failures[key].tries + 1 if key in store.failures else 1
-            final = tries >= MAX_TRIES or not isinstance(error, TransientError)
+            last = store.failures.get(key)
+            tries = last.tries + 1 if last else 1
+            # Each such batch is paid for in full, and a third would fare no better.
+            lost_twice = last is not None and last.message == str(error) == _NO_RESULTS
+            final = tries >= MAX_TRIES or lost_twice or not isinstance(error, TransientError)
             store.failures[key] = Failure(str(error), tries, final)
         store.save_failures()
 
@@ -72,6 +84,8 @@ class Results:
         parts = [counted(len(self.replies), "reply", "replies")]
         if self.errors:
             parts.append(counted(len(self.errors), "error"))
-        if self.missing:
-            parts.append(f"{counted(len(self.missing), 'request')} not run")
+        if not_run := len(self.missing) - self.lost:
+            parts.append(f"{counted(not_run, 'request')} not run")
+        if self.lost:
+            parts.append(f"{counted(self.lost, 'request')} with no result, perhaps billed")
         return f"ended: {', '.join(parts)}."

@@ -1,15 +1,15 @@
 """What DualJudge needs from a batch API. A subclass writes one service's wire format."""
 
 import asyncio
-import json
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
 
 from dualjudge.errors import RunStopped
 from dualjudge.llm.batch.store import Batch
 from dualjudge.llm.hosted.base import Hosted
+from dualjudge.llm.hosted.responses import json_object
 from dualjudge.llm.hosted.transport import HttpRequest, HttpResponse
 from dualjudge.llm.middleware import retries
 from dualjudge.llm.provider import TransientError
@@ -17,12 +17,16 @@ from dualjudge.llm.provider import TransientError
 T = TypeVar("T")
 
 Json = Mapping[str, Any]
-Result = tuple[str, HttpResponse]
-"""A request's key, and the response that an ordinary call would have had."""
+Result = tuple[str, HttpResponse | None]
+"""A request's key, and the response that an ordinary call would have had. None if it never ran."""
 
 
 class Refused(RunStopped):
     """The batch API turned down one of its own calls."""
+
+
+class NotFound(Refused):
+    """The account has no such batch or file."""
 
 
 class Undecided(Exception):
@@ -38,6 +42,8 @@ class Status:
     failure: str = ""
     """Why the service turned down the whole batch, if it did."""
     body: Json = field(default_factory=dict, repr=False)
+    complete: bool = False
+    """Whether its results should have a line for every request."""
 
 
 class BatchService(ABC):
@@ -68,7 +74,7 @@ class BatchService(ABC):
 
     @abstractmethod
     async def results(self, status: Status) -> list[Result]:
-        """In any order. A request that expired or was cancelled has none."""
+        """In any order. A batch that expired or was cancelled may leave requests out."""
 
     @abstractmethod
     async def cancel(self, id_: str) -> None: ...
@@ -83,10 +89,15 @@ class BatchService(ABC):
         error = self.provider.error_for(response)
         if isinstance(error, TransientError):
             raise error
+        if response.status in (404, 410):
+            raise NotFound(f"The batch API has nothing at {url} ({response.status}).")
         raise Refused(f"The batch API refused {method} {url}. {error}")
 
     async def _json(self, method: str, url: str, needs: str = "", **arguments: Any) -> Json:
-        body = _json_object((await self._call(method, url, **arguments)).content)
+        response = await self._call(method, url, **arguments)
+        body = response.json()
+        if not body and response.content.strip() != b"{}":  # Gemini's empty list is {}.
+            raise TransientError(f"the response of {url} is not JSON")
         if needs and not body.get(needs):
             raise TransientError(f"the response of {url} has no {needs!r}")
         return body
@@ -95,9 +106,13 @@ class BatchService(ABC):
         headers = {"Content-Type": "application/json"}
         return await self._json("POST", url, needs, data=body, headers=headers)
 
-    async def _json_lines(self, url: str) -> Iterator[Json]:
+    async def _json_lines(self, url: str) -> list[Json]:
+        """A damaged line is left out, so that it loses one reply and not the whole batch."""
         content = (await self._call("GET", url)).content
-        return (_json_object(line) for line in content.split(b"\n") if line.strip())
+        lines: list[Json] = [*filter(None, map(json_object, content.split(b"\n")))]
+        if content.strip() and not lines:
+            raise TransientError(f"the response of {url} is not JSON Lines")
+        return lines
 
 
 async def with_retries(call: Callable[[], Awaitable[T]]) -> T:
@@ -110,13 +125,3 @@ async def with_retries(call: Callable[[], Awaitable[T]]) -> T:
                 raise
             await asyncio.sleep(max(retries.FIRST_WAIT * 2**tried, error.retry_after))
     return await call()
-
-
-def _json_object(content: bytes) -> Json:
-    try:
-        parsed = json.loads(content)
-    except (ValueError, RecursionError):
-        parsed = None
-    if not isinstance(parsed, dict):
-        raise TransientError("the batch API's response is not JSON")
-    return parsed

@@ -17,7 +17,8 @@ from dualjudge.llm.provider import Reply, Request
 
 T = TypeVar("T")
 
-_REPLIES = "replies.sqlite"
+FOLDER = "batches"
+REPLIES = "replies.sqlite"
 _FAILURES = "failures.json"
 
 
@@ -58,7 +59,7 @@ class BatchStore:
         return self.folder.exists()
 
     def open(self) -> None:
-        self.replies = ReplyStore(self.folder / _REPLIES)
+        self.replies = ReplyStore(self.folder / REPLIES)
         path = self.folder / _FAILURES
         self.failures = _read(path, dict[str, Failure]) if path.exists() else {}
         self._used = set[str]()

@@ -16,7 +16,7 @@ from dualjudge.llm.hosted.openai_format import refused_setting
 from dualjudge.llm.hosted.pricing import Pricing
 from dualjudge.llm.hosted.settings import SETTINGS, Name
 from dualjudge.llm.hosted.transport import HttpResponse
-from dualjudge.llm.provider import Reply, Request, Schema
+from dualjudge.llm.provider import Reply, Request, Schema, TransientError
 from dualjudge.text import digest
 
 _EXPLICIT = {"mode": "explicit"}
@@ -65,11 +65,22 @@ class _OpenAIModel(Hosted):
         """Azure's provisioned deployments and some gateways refuse the fields for caching."""
         has_marks = self._takes_cache_marks()
         response = await super()._send(request, schema)
-        if has_marks and response.status in (400, 422) and "prompt_cache" in response.text:
-            self._marks_rejected = True
-            self._note(f"{self.model} refused explicit prompt caching, so calls went without it.")
+        if has_marks and self._rejects_marks(response):
             return await super()._send(request, schema)
         return response
+
+    def read_reply(self, request: Request, response: HttpResponse, batch: bool = False) -> Reply:
+        if self._rejects_marks(response):
+            raise TransientError(f"{self.model} refused explicit prompt caching")
+        return super().read_reply(request, response, batch)
+
+    def _rejects_marks(self, response: HttpResponse) -> bool:
+        """If so, later requests go without them."""
+        if response.status not in (400, 422) or "prompt_cache" not in response.text:
+            return False
+        self._marks_rejected = True
+        self._note(f"{self.model} refused explicit prompt caching, so calls went without it.")
+        return True
 
     def _billed(self, tokens: Tokens, tier: str | None) -> Reply:
         self._billed_for_writes |= tokens.cache_write > 0  # A deployment's name may say nothing.

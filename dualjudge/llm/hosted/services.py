@@ -16,6 +16,8 @@ from dualjudge.llm.hosted.transport import merged
 from dualjudge.llm.provider import CallError, Price, Reply, Request, Schema
 from dualjudge.text import name_key
 
+_ANTHROPIC_MAX_TOKENS = 16_000
+
 
 @dataclass(config=SETTINGS)
 class OpenAICompatible(Hosted):
@@ -44,8 +46,12 @@ class Anthropic(Hosted):
 
     model: Name = "claude-sonnet-5-5"
     _: KW_ONLY
-    max_tokens: Count | None = 16_000
+    max_tokens: Count | None = _ANTHROPIC_MAX_TOKENS
     """The service needs a limit, and thinking counts toward it."""
+
+    def output_limit(self) -> int | None:
+        """The default is no user's limit. Reserving it would stop a small budget at no call."""
+        return None if self.max_tokens == _ANTHROPIC_MAX_TOKENS else self.max_tokens
 
     def _root(self, url: str) -> str:
         return re.sub(r"/v1(/messages)?/?$", "", url)
@@ -57,9 +63,8 @@ class Anthropic(Hosted):
         return self._model_info() is not None and super()._takes_schema()
 
     def _options_for(self, request: Request, schema: Schema | None) -> dict[str, Any]:
-        return (
-            self._options()
-        )  # LiteLLM would put a schema in `output_format`, which is deprecated.
+        # LiteLLM would put a schema in `output_format`, which is deprecated.
+        return self._options()
 
     def _extra_body(self, schema: Schema | None) -> dict[str, Any]:
         output = {"output_config": {"format": {"type": "json_schema", "schema": schema}}}

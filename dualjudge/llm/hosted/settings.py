@@ -117,9 +117,12 @@ class HostedSettings:
                 raise ValueError(
                     f"{name} takes a variable's name in capitals, and never the {secret}"
                 )
-        if self.batch_api and not self.has_batch_api:
+        if not self.has_batch_api and (
+            self.batch_api or self.batch_cancel or self.batch_wait is not None
+        ):
             raise ValueError(
-                f"batch_api is for openai, azure, anthropic and gemini, not {self.kind}"
+                f"batch_api is for openai, azure, anthropic and gemini, not {self.kind}, and so "
+                "are batch_wait and batch_cancel"
             )
         if self.service_tier and not self.has_service_tiers:
             raise ValueError(f"{self.kind} has no service tiers: leave service_tier null")
@@ -150,6 +153,10 @@ class HostedSettings:
                 f"provider.extra_headers_env names the variable {self.extra_headers_env}, which "
                 "is not set. Put Name: value on each of its lines."
             )
+
+    def redact(self, text: str) -> str:
+        """A server's text, without the key or any header that it quotes."""
+        return self._key().redact(text)
 
     def _key(self) -> Key:
         if self.api_key_env:

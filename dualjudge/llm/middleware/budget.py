@@ -103,6 +103,14 @@ class Budget:
             calls.one_ended.set()
             calls.one_ended.clear()
 
+    def keep_reserved(self, provider: Provider, calls: int, cost: float) -> None:
+        """Count calls that may have been billed, though they have no reply to show their tokens."""
+        tokens = cost / (standard(provider.price() or Price(0, 0)).of(1, 1) or 1)
+        self.lost += cost
+        self.meter.unanswered += Usage.of_judge(
+            provider.model, JudgeUsage(calls, cost=cost, billed_tokens=(tokens, tokens))
+        )
+
     def exhausted(self, needed: Reservation) -> OverBudget:
         message = f"What is left of max_cost={self.max_cost:g} may not pay for another call. "
         if not needed.is_worst_case:
