@@ -270,6 +270,17 @@ def test_leaving_and_coming_back_needs_no_cache(command, settings, service):
     assert result.results["usage_total"]["cost"] == pytest.approx(0.06)
 
 
+def test_runs_that_are_open_at_once_send_what_they_share_once(command, settings, service):
+    arguments = (*settings, *data_file(rows(2)), "aggregator=direct")
+    service.paused = True
+    command(*arguments, "orders=one", "provider.batch_wait=0")
+    assert command(*arguments, "provider.batch_wait=0").status == 2
+    service.paused = False
+    for orders, cached in (("both", 2), ("one", 0)):
+        usage = command(*arguments, f"orders={orders}").results["usage_total"]
+        assert (usage["calls"], usage["cached"], sizes(service)) == (2, cached, [2, 2])
+
+
 @each_service
 def test_cancelling_keeps_what_was_done(model, service):
     def judge(**more):

@@ -20,7 +20,7 @@ from dualjudge.llm.batch.openai import AzureBatches, OpenAIBatches
 from dualjudge.llm.batch.queue import SAFETY_FACTOR, Attempt, Queue
 from dualjudge.llm.batch.replay import NoReplyYet, current_attempt
 from dualjudge.llm.batch.service import BatchService
-from dualjudge.llm.batch.store import FOLDER, BatchStore
+from dualjudge.llm.batch.store import FOLDER, Batch, BatchStore
 from dualjudge.llm.hosted.base import Hosted
 from dualjudge.llm.middleware.budget import Budget
 from dualjudge.llm.middleware.metering import Meter, Usage
@@ -81,7 +81,7 @@ class Batches:
     @cached_property
     def store(self) -> BatchStore:
         if self._run_folder:
-            return BatchStore(self._run_folder / FOLDER)
+            return BatchStore(self._run_folder.absolute() / FOLDER)
         if self._cache:
             return BatchStore(self._cache.absolute().with_name(f"{self._cache.name}.batches"))
         self._temporary = tempfile.TemporaryDirectory(prefix="dualjudge-")
@@ -165,6 +165,8 @@ class Batches:
                 f"The budget covers {counted(len(chosen), 'request')} in this round, and reserves "
                 "more than each is likely to cost. A higher max_cost would take fewer rounds."
             )
+        sent = self._sent_by_other_runs()
+        chosen = [queued for queued in chosen if queued.key not in sent]
         if self._budget and any(q.likely_cost and not q.reservation.is_worst_case for q in chosen):
             self._warn(
                 "A batch can't be stopped at max_cost. With no provider.max_tokens, replies over "
@@ -179,6 +181,20 @@ class Batches:
         """Every item has a record. One that is tried again must get fresh replies."""
         if self.replaying:
             self.store.forget_used()
+
+    def _sent_by_other_runs(self) -> set[str]:
+        """The keys in other runs' open batches that this round needs. It waits for those too."""
+        if not (self._run_folder and self._cache):
+            return set()
+
+        def is_needed(batch: Batch) -> bool:
+            is_new = batch.id not in self._meter.charged_batches
+            return is_new and any(key in self._queue for key in batch.keys)
+
+        followed = self.store.follow_other_runs(is_needed)
+        for batch in followed:
+            self.say(f"Another run has sent some of these requests as {batch.id}.")
+        return {key for batch in followed for key in batch.keys}
 
     def _warn_of_full_prices(self) -> None:
         for provider in self._unbatched:

@@ -68,7 +68,7 @@ class Lifecycle:
         done = 0
         for batch in self._open_batches():
             try:
-                done += await self._poll(batch, cancel)
+                done += await (self._follow if batch.of_other_run else self._poll)(batch, cancel)
             except Undecided:
                 continue
             except NotFound as refusal:
@@ -162,11 +162,28 @@ class Lifecycle:
         await self._collect(batch, status, cancel)
         return 0
 
+    async def _follow(self, batch: Batch, cancel: bool) -> int:
+        """Another run's batch is never cancelled. What it doesn't answer goes in the next round."""
+        with suppress(Refused):
+            status = await with_retries(lambda: self.service.status(str(batch.id)))
+            if not (status.ended or cancel):
+                return status.done
+            if status.ended:
+                (await self._results(batch, status)).save_replies(None, self._cache)
+        self._meter.charged_batches.add(str(batch.id))
+        self._meter.notify()
+        self._store.remove(batch)
+        self._store.remove_requests(batch)
+        return 0
+
+    async def _results(self, batch: Batch, status: Status) -> Results:
+        lines = await with_retries(lambda: self.service.results(status))
+        return Results(self.provider, self._store.requests_of(batch), lines, status.complete)
+
     async def _collect(self, batch: Batch, status: Status, cancelling: bool) -> None:
         """If this is interrupted, doing it again stores and charges nothing twice."""
         status = replace(status, failure=self.provider.redact(status.failure))
-        lines = await with_retries(lambda: self.service.results(status))
-        results = Results(self.provider, self._store.requests_of(batch), lines, status.complete)
+        results = await self._results(batch, status)
         results.save_replies(self._store, self._cache)
         if self._budget and results.lost and batch.id not in self._meter.charged_batches:
             cost = batch.reserved * results.lost / len(batch.keys)

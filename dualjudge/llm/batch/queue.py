@@ -67,6 +67,9 @@ class Queue:
     def __len__(self) -> int:
         return len(self._keys)
 
+    def __contains__(self, key: str) -> bool:
+        return key in self._keys
+
     def clear(self) -> None:
         self._keys = set[str]()
         self._items: list[_Item] = []

@@ -51,8 +51,9 @@ class Results:
             else:
                 self.replies[key] = with_cost(reply, price, request.prompt)
 
-    def save_replies(self, store: BatchStore, cache: Path | None) -> None:
-        for replies in [store.replies, *([ReplyStore(cache)] if cache else [])]:
+    def save_replies(self, store: BatchStore | None, cache: Path | None) -> None:
+        stores = [store.replies] if store else []
+        for replies in [*stores, *([ReplyStore(cache)] if cache else [])]:
             for key, reply in self.replies.items():
                 replies.add(key, reply)
 

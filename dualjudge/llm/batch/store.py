@@ -2,8 +2,9 @@
 
 import json
 import shutil
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -38,6 +39,8 @@ class Batch:
     file_id: str | None
     keys: tuple[str, ...]
     """The cache key of each request, which is also its id in the batch."""
+    of_other_run: bool = False
+    """Another run sent it and pays for it. This run only puts its replies in the shared cache."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,19 @@ class BatchStore:
     def open_batches(self) -> list[Batch]:
         batches = (_read(path, Batch) for path in self.folder.glob("dualjudge-*.json"))
         return sorted(batches, key=lambda batch: batch.created)
+
+    def follow_other_runs(self, wanted: Callable[[Batch], bool]) -> list[Batch]:
+        """Copy the `wanted` open batches of the runs in the same output folder, and return them."""
+        followed = []
+        for folder in self.folder.parents[2].glob(f"*/*/{FOLDER}"):
+            other = BatchStore(folder)
+            with suppress(OSError, InputError):  # Its run may be collecting them just now.
+                for batch in other.open_batches() if folder != self.folder else ():
+                    if batch.id and not batch.of_other_run and wanted(batch):
+                        shutil.copyfile(other._requests_path(batch), self._requests_path(batch))
+                        self.save(replace(batch, reserved=0, file_id=None, of_other_run=True))
+                        followed.append(batch)
+        return followed
 
     def path_of(self, batch: Batch) -> Path:
         return self.folder / f"{batch.name}.json"
