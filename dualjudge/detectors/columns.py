@@ -6,12 +6,12 @@ from collections.abc import Collection, Sequence
 from dualjudge.data import Response
 from dualjudge.detectors.kinds import LLMJudge
 from dualjudge.detectors.pack import Pack
-from dualjudge.llm.quoting import LABEL_COLUMNS, check_columns, find_column
+from dualjudge.llm.quoting import check_columns, column_for, is_hidden
 from dualjudge.text import clipped
 
 _log = logging.getLogger("dualjudge.detectors")
 
-_NEVER_FILLED = (*LABEL_COLUMNS, "response", "prompt", "original_prompt")
+_NEVER_FILLED = ("response", "prompt", "original_prompt")
 
 
 def filled_columns(
@@ -28,8 +28,8 @@ def filled_columns(
     filled, warnings = dict[str, None](), list[str]()
     for judge in judges:
         where, names = f"{pack.id}, detector {judge.name!r}", judge.other_placeholders
-        allowed = (name for name in names if not find_column(name, [*_NEVER_FILLED, *hidden]))
-        found = [name for name in allowed if find_column(name, columns)]
+        allowed = (name for name in names if not is_hidden(name, columns, [*_NEVER_FILLED, *hidden]))
+        found = [name for name in allowed if column_for(name, columns)]
         filled.update(dict.fromkeys(found))
         warnings += check_columns(found, responses, where)
         if unfilled := [f"{{{name}}}" for name in names if name not in found]:

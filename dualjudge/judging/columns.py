@@ -3,31 +3,34 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from dualjudge.data import Pair
-from dualjudge.llm.quoting import QuotedColumns, check_columns
+from dualjudge.data.shapes.columns import PAIR_COLUMNS
+from dualjudge.llm.quoting import QuotedColumns, check_columns, column_tag
 from dualjudge.text import name_key
 
 # These would tell the judge which response is which, whatever the order, or which is better.
 _HIDDEN = (
-    *("chosen", "rejected", "side_a"),
+    *("side_a", "response_a", "response_b"),
     *(
-        f"{word}{gap}{side}"
-        for word in ("response", "output", "answer", "completion", "model", "system")
-        for gap in ("_", "")
-        for side in "ab12"
+        name
+        for role in ("response_a", "response_b", "chosen", "rejected", "system_a", "system_b")
+        for group in PAIR_COLUMNS[role]
+        for name in group
     ),
 )
+_HIDDEN_WORDS = {"chosen", "rejected", "winner"}  # As in score_chosen and winner_model_a.
 
 
 def columns_to_show(names: Iterable[str], with_reference: bool) -> list[str]:
     """Leaves out those whose text every prompt has already."""
-    shown = ("question", "response", *(["reference"] if with_reference else []))
+    shown = ("question", "prompt", "response", *(["reference"] if with_reference else []))
     return [name for name in names if name_key(name) not in shown]
 
 
 def check_pair_columns(
     names: Sequence[str], pairs: Iterable[Pair], where: str, hidden: Collection[str] = ()
 ) -> list[str]:
-    return check_columns(names, pairs, where, [*_HIDDEN, *hidden])
+    telling = [name for name in names if _HIDDEN_WORDS & set(column_tag(name).split("_"))]
+    return check_columns(names, pairs, where, [*_HIDDEN, *telling, *hidden])
 
 
 def have_changed(hashes: Mapping[str, str], pair: Pair) -> bool:

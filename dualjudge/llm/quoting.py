@@ -10,6 +10,7 @@ from functools import lru_cache
 from dualjudge.data import AnyItem
 from dualjudge.data.readers.rows import is_blank
 from dualjudge.data.shapes.cells import is_null, json_text, text
+from dualjudge.data.shapes.columns import first_named
 from dualjudge.errors import InputError
 from dualjudge.text import digest, name_key
 
@@ -20,7 +21,16 @@ PLACEHOLDER = re.compile(
     rf"\\[a-zA-Z]+(?:\{{[^{{}}]*\}})+|(?<![_^\\])(?:\{{\{{{_NAME}\}}\}}|\{{{_NAME}\}})"
 )
 
-LABEL_COLUMNS = ("label", "winner", "human_score")
+LABEL_COLUMNS = (
+    *("label", "winner", "kto_tag"),
+    *("human_score", "human_rating", "human_grade", "human_label"),
+)
+
+# Other names of the columns that the built-in rubrics show, as RAG evaluation tools write them.
+_OTHER_NAMES = {
+    "context": ("contexts", "retrievedcontext", "retrievedcontexts", "retrievalcontext"),
+    "reference": ("referenceanswer", "groundtruth", "expectedoutput", "expectedanswer"),
+}
 
 
 def delimit(tag: str, text: str) -> str:
@@ -52,6 +62,19 @@ def find_column(name: str, columns: Collection[str]) -> str | None:
     return next((column for column in columns if column_tag(column) == column_tag(name)), None)
 
 
+def column_for(name: str, columns: Collection[str]) -> str | None:
+    """The column that `{name}` shows: the one of this name, or else of another usual name."""
+    other_names = _OTHER_NAMES.get(column_tag(name), ())
+    return find_column(name, columns) or first_named(columns, *other_names)
+
+
+def is_hidden(name: str, columns: Collection[str], hidden: Collection[str] = ()) -> bool:
+    """Whether `{name}` would show a label or one of the `hidden` columns, in any spelling."""
+    shown = (name, column_for(name, columns) or name)
+    forbidden = {column_tag(column).replace("_", "") for column in (*LABEL_COLUMNS, *hidden)}
+    return any(column_tag(column).replace("_", "") in forbidden for column in shown)
+
+
 @dataclass(frozen=True)
 class QuotedColumns:
     """The cells of one row that placeholders name. A prompt shows each once, in `blocks`."""
@@ -64,7 +87,7 @@ class QuotedColumns:
         """A cell that this row lacks is empty. `check_columns` refuses one that all rows lack."""
         texts = {}
         for name in names:
-            column = find_column(name, row)
+            column = column_for(name, row)
             try:
                 texts[column_tag(name)] = _cell_text(row[column]) if column else ""
             except InputError as error:
@@ -92,6 +115,8 @@ class QuotedColumns:
             if not (name := match[1] or match[2]):
                 return match[0]
             tag = column_tag(name)
+            if tag == "prompt" and tag not in self.texts:
+                return "<question>"
             return f"<{_unclosable(tag, self.texts.get(tag, ''))}>"
 
         return PLACEHOLDER.sub(tag_of, template)
@@ -101,12 +126,6 @@ def check_columns(
     names: Sequence[str], items: Iterable[AnyItem], where: str, hidden: Collection[str] = ()
 ) -> list[str]:
     """Refuse a name that is no column, a label or `hidden`. Returns warnings of empty cells."""
-    for name in names:
-        if find_column(name, [*LABEL_COLUMNS, *hidden]):
-            raise InputError(
-                f"{where}: {{{name}}} would show the judge a label, or which response is which. "
-                "Remove it."
-            )
     columns: dict[str, None] = {}
     empty, total = Counter[str](), 0
     for item in items if names else ():
@@ -117,8 +136,13 @@ def check_columns(
         columns.update(dict.fromkeys(item.row))
         empty.update(name for name in names if is_blank(texts[column_tag(name)]))
         total += 1
-    for name in names if total else ():
-        if not find_column(name, columns):
+    for name in names:
+        if is_hidden(name, columns, hidden):
+            raise InputError(
+                f"{where}: {{{name}}} would show the judge a label, or which response is which. "
+                "Remove it, or rename the column if it holds something else."
+            )
+        if total and not column_for(name, columns):
             close = get_close_matches(name, columns, n=1)
             listed = f"The columns are {', '.join(columns) or 'none':.300}."
             advice = f"Is it {{{close[0]}}}?" if close else listed

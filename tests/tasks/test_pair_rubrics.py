@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 
 from dualjudge import Judge
+from dualjudge.data import Pair
+from dualjudge.errors import InputError
 from dualjudge.judging import PerCategory, Scales
+from dualjudge.judging.columns import check_pair_columns
 from dualjudge.judging.rubric_file import read_rubric
 from tests.support.runs import data_file, rows
 
@@ -54,6 +57,23 @@ def test_a_wrong_column_is_refused_before_any_call(run, server, name, message):
     result = run(*data_file(with_context(2)), *WITH_FILE)
     assert (result.status, server.calls) == (1, [])
     assert message in result.err
+
+
+@pytest.mark.parametrize(
+    "name", ["chosen_response", "preferredOutput", "score_rejected", "model_a_name", "Human Rating"]
+)
+def test_no_other_name_of_a_side_or_a_label_is_shown(name):
+    with pytest.raises(InputError, match="a label, or which response"):
+        check_pair_columns([name], [Pair("q", "a", "b", row={name: "x"})], "The rubric")
+
+
+def test_names_in_braces_mean_what_they_do_in_grading(server, provider):
+    Path("rubric.yaml").write_text(BANK.replace("Polite", "'Answers {prompt}'"))
+    pair = Pair("q", "a", "b", row={"retrieved_contexts": ["One.", "Two."]})
+    Judge(provider, mode=PerCategory("rubric.yaml")).compare_all([pair])
+    call = next(call for call in server.calls if call.step == "comparison")
+    assert call.block("context") == "One.\n\nTwo."
+    assert "Answers <question>" in call.block("criteria")
 
 
 def test_the_judge_weighs_a_file_with_no_weights_once(run, server):
