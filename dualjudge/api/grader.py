@@ -31,6 +31,7 @@ from dualjudge.judging import (
 )
 from dualjudge.judging.rubric_file import RubricFile
 from dualjudge.llm import Provider, Usage
+from dualjudge.llm.quoting import QuotedColumns, column_for, column_tag
 from dualjudge.runs import Dataset
 from dualjudge.runs.runner import run_in_memory
 
@@ -130,7 +131,18 @@ class Grader:
             raise InputError("A row is empty. To grade an empty response, give its prompt too.")
         for warning in (*reader.check(items, "The rubric"), *self._job.rubrics.check(items)):
             _log.warning(warning)
+        for name in ("context", "reference"):
+            if any(_is_unseen(name, item) for item in items):
+                _log.warning(f"The judge will not see the {name}, as no rubric has {{{name}}}.")
         return items
+
+
+def _is_unseen(name: str, item: GradeItem) -> bool:
+    """The command line lists every unseen column. These two are the ones that a judge may need."""
+    if not (column := column_for(name, item.row)):
+        return False
+    text = QuotedColumns.of([column], item.row).texts[column_tag(column)]
+    return text not in item.prompt and text not in item.columns.texts.values()
 
 
 def _cells(row: Gradable) -> Mapping[str, object]:

@@ -28,7 +28,9 @@ def filled_columns(
     filled, warnings = dict[str, None](), list[str]()
     for judge in judges:
         where, names = f"{pack.id}, detector {judge.name!r}", judge.other_placeholders
-        allowed = (name for name in names if not is_hidden(name, columns, [*_NEVER_FILLED, *hidden]))
+        allowed = (
+            name for name in names if not is_hidden(name, columns, [*_NEVER_FILLED, *hidden])
+        )
         found = [name for name in allowed if column_for(name, columns)]
         filled.update(dict.fromkeys(found))
         warnings += check_columns(found, responses, where)

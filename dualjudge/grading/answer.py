@@ -1,6 +1,6 @@
 """The reply that grading expects: its JSON Schema, and its validation."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel, FiniteFloat, ValidationError
@@ -16,6 +16,7 @@ from dualjudge.llm.replies import plain
 from dualjudge.text import name_key
 
 _SPELLINGS_OF_NOT_APPLICABLE = ("n/a", "na", "not applicable")
+_PRINTED_PRECISION = 1e-3  # Of an `expected_score`.
 
 
 class _Entry(BaseModel, coerce_numbers_to_str=True):
@@ -36,7 +37,8 @@ def grades_answer(criteria: Sequence[FileCriterion]) -> Answer[tuple[Grade, ...]
             entries = _Reply.model_validate(found).grades
         except ValidationError as error:
             raise Unreadable(explain(error)) from None
-        return tuple(_grade(criterion, entries) for criterion in criteria)
+        names = {criterion.name for criterion in criteria}
+        return tuple(_grade(criterion, entries, names) for criterion in criteria)
 
     items = [_entry_schema(criterion) for criterion in distinct(criteria)]
     listing = {"type": "array", "prefixItems": items, "maxItems": len(items)}
@@ -64,10 +66,11 @@ def _entry_schema(criterion: FileCriterion) -> Schema:
 # The text of each Unreadable goes into the retry prompt, and so into its cache key.
 
 
-def _grade(criterion: FileCriterion, entries: Sequence[_Entry]) -> Grade:
+def _grade(criterion: FileCriterion, entries: Sequence[_Entry], names: Collection[str]) -> Grade:
+    """A name may be spelled loosely, unless that spelling is another of the rubric's `names`."""
     name = criterion.name
     named = [entry for entry in entries if entry.criterion == name] or [
-        entry for entry in entries if _key(entry.criterion) == _key(name)
+        e for e in entries if _key(e.criterion) == _key(name) and e.criterion not in names
     ]
     if not named:
         raise Unreadable(f"it gives no score for the criterion {name!r}")
@@ -78,6 +81,10 @@ def _grade(criterion: FileCriterion, entries: Sequence[_Entry]) -> Grade:
     reason, expected = str(named[0].reason or "").strip(), named[0].expected_score
     if expected is not None and not lowest <= expected <= highest:
         raise Unreadable(f"the expected_score for the criterion {name!r} is off its scale")
+    if expected is not None and score != NOT_APPLICABLE:
+        nearest = min(abs(expected - allowed) for allowed in allowed_scores(criterion))
+        if abs(expected - score) > nearest + _PRINTED_PRECISION:
+            expected = None  # It is no mean of probabilities, so the score stands.
     return grade_of(criterion, score, reason, expected)
 
 

@@ -1,5 +1,6 @@
 """From a row of data to a response to grade, with the columns that its rubric shows."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -11,27 +12,26 @@ from dualjudge.data.shapes.columns import RESPONSE_COLUMNS, ColumnFinder, first_
 from dualjudge.data.shapes.fields import Fields, Layout, Options
 from dualjudge.data.shapes.reading import Shape, to_items
 from dualjudge.data.shapes.responses import response_layout, response_of
+from dualjudge.errors import InputError
 from dualjudge.grading.human_column import HumanColumn
 from dualjudge.grading.items import GradeItem
 from dualjudge.grading.row_rubric import row_rubric
 from dualjudge.grading.step import ALREADY_SHOWN
 from dualjudge.judging.rubric_file import RubricFile
 from dualjudge.llm.quoting import (
-    LABEL_COLUMNS,
     QuotedColumns,
     check_columns,
+    column_for,
     column_tag,
     find_column,
+    is_hidden,
     placeholders,
 )
+from dualjudge.text import counted
 
 Cells = Mapping[str, object]
 
-# Other names of the columns that the built-in rubrics show, as RAG evaluation tools write them.
-_OTHER_NAMES = {
-    "context": ("contexts", "retrievedcontext", "retrievedcontexts", "retrievalcontext"),
-    "reference": ("referenceanswer", "groundtruth", "expectedoutput", "expectedanswer"),
-}
+_MOST_WARNINGS = 3
 
 
 @dataclass
@@ -75,7 +75,36 @@ class ItemReader:
         warnings = check_columns(names, map(with_other_names, items), where, self._hidden)
         if self.columns.get("reference") and not any("reference" in i.columns.texts for i in items):
             warnings.append("data.columns.reference has no effect: no rubric has {reference}.")
-        return warnings
+        return [*warnings, *self._check_prompts(items, where), *self._check_own_rubrics(items)]
+
+    def _check_prompts(self, items: Sequence[GradeItem], where: str) -> Iterator[str]:
+        name = next((n for n in self._names if ALREADY_SHOWN.get(column_tag(n)) == "question"), "")
+        if not name or not (empty := sum(not item.prompt.strip() for item in items)):
+            return
+        if empty == len(items):
+            raise InputError(
+                f"{where}: {{{name}}} stands for the prompt, and no row has one. "
+                "Name its column with data.columns.prompt=NAME."
+            )
+        yield f"{where}: {{{name}}} is empty in {empty:,} of {len(items):,} rows."
+
+    def _check_own_rubrics(self, items: Sequence[GradeItem]) -> Iterator[str]:
+        if self.rubric:
+            if unused := sum(bool(_own_rubric_column(item.row)) for item in items):
+                rows = counted(unused, "row")
+                yield f"A rubric was given for all rows, so the rubric column of {rows} is ignored."
+            return
+        unfilled = Counter(
+            name
+            for item in items
+            for name in (set(_in_braces(item.rubric)) if item.rubric else ())
+            if column_tag(name) not in (*ALREADY_SHOWN, *item.columns.texts)
+        )
+        for name, count in unfilled.most_common(_MOST_WARNINGS):
+            yield (
+                f"In {counted(count, 'row')}, the rubric's {{{name}}} names no column that the "
+                "judge may see, so it is sent as plain text."
+            )
 
     def _item(self, fields: Fields) -> list[GradeItem]:
         response, row = response_of(fields, None), fields.row.values
@@ -89,6 +118,12 @@ class ItemReader:
         )
         item = self.completed(item)
         shown = [column for column in self._shown(row, item.rubric).values() if column]
+        asked = [name for role, name in fields.layout.items() if role not in ("id", "category")]
+        if self.human.found in (*shown, *asked):
+            raise InputError(
+                f"the column {self.human.found!r} holds people's scores, which the judge must not "
+                "see. If it holds something else, set grade.human_score=none."
+            )
         fields.notes += [f"the rubric shows the judge {column!r}" for column in shown]
         if own := self._rubric_column(row):
             fields.notes.append(f"rubrics are from {own!r}")
@@ -100,7 +135,7 @@ class ItemReader:
 
     @property
     def _hidden(self) -> Sequence[str]:
-        return [*LABEL_COLUMNS, *self.human.hidden, *self.hidden]
+        return [*self.human.hidden, *self.hidden]
 
     @property
     def _names(self) -> Sequence[str]:
@@ -110,21 +145,22 @@ class ItemReader:
         """The column for each name in braces. In a row's own rubric, other braces are just text."""
         names = self._names
         if own:
-            columns = [name for name in _in_braces(own) if find_column(name, row)]
-            names = [name for name in columns if not find_column(name, self._hidden)]
+            columns = [name for name in _in_braces(own) if self._column(name, row)]
+            names = [name for name in columns if not is_hidden(name, row, self._hidden)]
         return {n: self._column(n, row) for n in names if column_tag(n) not in ALREADY_SHOWN}
 
     def _column(self, name: str, row: Cells) -> str | None:
-        tag = column_tag(name)
-        if tag == "reference" and (named := self.columns.get("reference")):
+        if column_tag(name) == "reference" and (named := self.columns.get("reference")):
             return find_column(named, row)
-        return find_column(name, row) or first_named(row, *_OTHER_NAMES.get(tag, ()))
+        return column_for(name, row)
 
     def _rubric_column(self, row: Cells) -> str | None:
-        if self.rubric:
-            return None
-        filled = (name for name, cell in row.items() if not (is_null(cell) or is_blank(cell)))
-        return first_named(filled, "rubric", "rubrics")
+        return None if self.rubric else _own_rubric_column(row)
+
+
+def _own_rubric_column(row: Cells) -> str | None:
+    filled = (name for name, cell in row.items() if not (is_null(cell) or is_blank(cell)))
+    return first_named(filled, "rubric", "rubrics")
 
 
 def _in_braces(rubric: RubricFile) -> Sequence[str]:

@@ -49,6 +49,11 @@ class Graded(ItemRecord):
     refused: bool = False
 
     @property
+    def failed_without_score(self) -> bool:
+        """No positive criterion applies, and it has a fault or fails a criterion that must pass."""
+        return self.score is None and self.passed is False
+
+    @property
     def shortfalls(self) -> list[Grade]:
         """Where it fell short: failed criteria that must pass first, then by the points lost."""
         short = (grade for grade in self.grades if grade.failed or grade.points_lost)

@@ -101,6 +101,47 @@ def test_what_does_not_apply_is_in_neither_sum(scores, score, passed):
     assert (record.status, record.score, record.passed) == ("ok", score, passed)
 
 
+@pytest.mark.parametrize(("score", "expected", "value"), [(0, 1, 0), (0, 0.4, 0.4), (1, 0.5, 0.5)])
+def test_an_expected_score_cannot_contradict_the_score(score, expected, value):
+    entry = {"criterion": "Good", "score": score, "expected_score": expected}
+    judge = InProcess(lambda call: {"grades": [entry]})
+    assert Grader(provider=judge).grade("So.", rubric=["Good"]).score == value
+
+
+def test_one_grade_does_not_serve_two_criteria():
+    grader = Grader(provider=InProcess(lambda call: reply(1, names=["Says mW"])))
+    assert grader.grade("So.", rubric=["Says mW", "Says MW"]).status == "failed"
+    twice = [{"name": "Right", "description": text, "points": 1} for text in ("Dose", "Drug")]
+    with pytest.raises(InputError, match="two different criteria named 'Right'"):
+        grader.grade("So.", rubric=twice)
+
+
+def test_a_rows_must_pass_is_read_in_any_spelling():
+    rubric = [{"criterion": "A", "points": 9}, {"criterion": "B", "points": 1, "mustPass": True}]
+    assert Grader(provider=InProcess()).grade("B=0", rubric=rubric).passed is False
+
+
+def test_a_rubric_that_names_the_prompt_needs_one():
+    grader = Grader([{"name": "A", "description": "Answers {question}", "weight": 1}], InProcess())
+    with pytest.raises(InputError, match="no row has one"):
+        grader.grade("So.")
+
+
+@pytest.mark.parametrize(
+    ("rubric", "columns", "warning"),
+    [
+        (None, {"rubric": ["Follows {polcy}"], "policy": "Be kind."}, "{polcy} names no column"),
+        (None, {"rubric": ["Is {human_score}"], "human_score": 1}, "{human_score} names no column"),
+        ("instruction_following", {"rubric": ["Good"]}, "rubric column of 1 row is ignored"),
+        ("instruction_following", {"contexts": ["A passage."]}, "will not see the context"),
+        ("faithfulness", {"contexts": ["A passage."]}, None),
+    ],
+)
+def test_what_the_judge_will_not_see_is_pointed_out(caplog, rubric, columns, warning):
+    Grader(rubric, InProcess()).grade("So.", "Why?", **columns)
+    assert [warning in message for message in caplog.messages] == ([True] if warning else [])
+
+
 def test_a_level_that_must_pass_must_be_the_best():
     rubric = [{**RUBRIC["criteria"][1], "must_pass": True}]
     records = Grader(rubric, InProcess()).grade_all(["Tone=4", "Tone=5"])

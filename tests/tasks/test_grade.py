@@ -99,6 +99,24 @@ def test_the_gate(run, scores, min_score, status):
     assert result.results["gate"]["reason"] in " ".join(result.out.split())
 
 
+def test_a_fault_counts_against_the_gate_where_nothing_else_applies(run):
+    rows = [bank_row(0), bank_row(1, "n/a", "n/a", invents=1), bank_row(2, "n/a", "n/a")]
+    result = run(*grade_settings(rows), "grade.min_score=0.8")
+    assert (result.status, result.results["mean"], result.results["worst"]) == (3, 1, ["r1"])
+    assert result.results["gate"]["reason"] == (
+        "The mean score is 0.50, with 1 unscored, failing response counted as 0, which is under "
+        "grade.min_score=0.8. That leaves out 1 response graded n/a."
+    )
+
+
+def test_peoples_scores_are_not_shown_under_another_name(run, server):
+    rubric = BANK.replace("{context}", "{reference}")
+    settings = grade_settings([bank_row(0, human_score=0.37)], rubric)
+    result = run(*settings, "data.columns.reference=human_score")
+    assert (result.status, server.calls) == (1, [])
+    assert "holds people's scores" in result.err
+
+
 def test_a_failure_is_no_score_and_is_tried_again(run, server):
     settings = grade_settings(good_rows([40, 60]), ONE_CRITERION)
     server.script = lambda call: "Fine." if "Good=60" in call.prompt else grades(call)

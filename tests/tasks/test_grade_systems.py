@@ -49,6 +49,14 @@ def test_each_system_is_graded_against_its_own_context(run, server):
     assert "0.88 to 0.38   Invents a policy: On Invents a policy." in result.out
 
 
+def test_faults_count_against_a_system_where_nothing_else_applies(run):
+    data_file([bank_row(i) for i in range(8)], "old.jsonl")
+    data_file([bank_row(0), *(bank_row(i, "n/a", "n/a", 1) for i in range(1, 8))], "new.jsonl")
+    result = run(*rubric_file(), FILES, "compare.gate=not_worse")
+    assert result.status == 3
+    assert "7 unscored questions counted against it" in result.results["gate"]["reason"]
+
+
 def test_a_rubric_cannot_show_the_judge_which_system_answered(run):
     for name in ("old.jsonl", "new.jsonl"):
         data_file(good_rows([1]), name)

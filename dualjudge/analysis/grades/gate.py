@@ -30,20 +30,21 @@ class GateCheck:
 def check_min_score(
     summary: GradeSummary, min_score: float, system: str | None = None, unanswered: int = 0
 ) -> GateCheck:
-    """A response that the judge failed on, or that the system didn't give, counts as 0."""
+    """A failed grading, a missing answer, and a response with only faults each count as 0."""
     subject = f"The mean score of {system}" if system else "The mean score"
     if summary.unclipped_mean is None:
         return GateCheck(False, f"{subject} is unknown, because no response has a score.")
-    total = summary.with_score + summary.ungraded + unanswered
+    total = summary.with_score + summary.ungraded + summary.failed_without_score + unanswered
     mean = clipped_to_unit(summary.unclipped_mean * summary.with_score / total)
     passed = mean >= min_score - ROUNDING
     # A mean just under the limit gets as many digits as it takes to show that.
     places = next(n for n in range(2, 12) if passed == (round(mean, n) >= min_score) or n == 11)
-    zeros = _lacking(summary.ungraded, unanswered)
+    zeros = _lacking(summary, unanswered)
     return GateCheck(
         passed,
         f"{subject} is {mean:.{places}f}{f', with {zeros} counted as 0' if zeros else ''}, which "
-        f"{'reaches' if passed else 'is under'} grade.min_score={min_score:g}.",
+        f"{'reaches' if passed else 'is under'} grade.min_score={min_score:g}."
+        + _left_out(summary),
     )
 
 
@@ -61,7 +62,8 @@ def check_standing(name: str, system: GradedSystem, baseline: str, rule: Gate) -
     reason += f"(difference {mean:+.2f}, {low:+.2f} to {high:+.2f})"
     if lacking:
         reason += f", with {counted(lacking, 'unscored question')} counted against it"
-    return GateCheck(found == "better" if rule == "better" else found != "worse", f"{reason}.")
+    passed = found == "better" if rule == "better" else found != "worse"
+    return GateCheck(passed, f"{reason}.{_left_out(system.summary)}")
 
 
 def gate_of(checks: Sequence[GateCheck], counts: Counts) -> GateCheck:
@@ -76,6 +78,15 @@ def gate_of(checks: Sequence[GateCheck], counts: Counts) -> GateCheck:
     return GateCheck(not failed, " ".join(check.reason for check in failed or checks))
 
 
-def _lacking(ungraded: int, unanswered: int) -> str:
-    nouns = {"failed grading": ungraded, "missing answer": unanswered}
+def _left_out(summary: GradeSummary) -> str:
+    count = summary.not_applicable - summary.failed_without_score
+    return f" That leaves out {counted(count, 'response')} graded n/a." if count else ""
+
+
+def _lacking(summary: GradeSummary, unanswered: int) -> str:
+    nouns = {
+        "failed grading": summary.ungraded,
+        "unscored, failing response": summary.failed_without_score,
+        "missing answer": unanswered,
+    }
     return " and ".join(counted(count, noun) for noun, count in nouns.items() if count)

@@ -75,6 +75,8 @@ class GradeSummary:
     pass_interval: Interval | None
     not_applicable: int
     """The responses that were graded and have no score, because no positive criterion applies."""
+    failed_without_score: int
+    """Those of them that did not pass, as they have a fault. A gate counts them as 0."""
     ungraded: int
     """The responses that the judge failed on, and that no person has scored in its place."""
     corrections: int
@@ -184,10 +186,11 @@ class GradeTally:
             self._add_grade(record.question_hash, grade)
         if score is None:
             self._counts["not_applicable" if record.status == "ok" else "ungraded"] += 1
-            return
-        self._against_people.add(record, score, self._human.random(record))
-        if record.shortfalls and correction is None:
-            self._worst = heapq.nsmallest(_WORST, [*self._worst, (bool(passed), score, record.id)])
+            self._counts["failed_without_score"] += record.failed_without_score
+        else:
+            self._against_people.add(record, score, self._human.random(record))
+        if record.shortfalls and passed is not None and correction is None:
+            self._worst = heapq.nsmallest(_WORST, [*self._worst, (passed, score or 0, record.id)])
 
     def summary(self) -> GradeSummary:
         mean, passes = mean_of(self._all.scores), self._all.passes.rate()
@@ -209,6 +212,7 @@ class GradeTally:
             pass_rate=passes.rate if passes else None,
             pass_interval=passes.interval if passes else None,
             not_applicable=self._counts["not_applicable"],
+            failed_without_score=self._counts["failed_without_score"],
             ungraded=self._counts["ungraded"],
             corrections=self._counts["corrections"],
             criteria={name: criteria[name] for name in by_failures},

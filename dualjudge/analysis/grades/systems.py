@@ -43,7 +43,7 @@ class GradedSystem:
     test: PairedTest | None
     """None for the baseline, and for a system that shares no scored question with it."""
     worst_case: Mean | None
-    """The difference, with each answer that it didn't give and each failed grading against it."""
+    """The difference, with missing answers, failed gradings and unscored faults against it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +51,7 @@ class _Outcome:
     question_hash: str | None
     score: float | None
     failed: bool
+    only_faults: bool
 
 
 def item_id(question_id: str, system: str) -> str:
@@ -71,7 +72,9 @@ def compare_graded(
         system, correction = record.system or "", human.correction(record)
         tallies[system].add(record)
         score = record.score if correction is None else correction
-        outcome = _Outcome(record.question_hash, score, score is None and record.status != "ok")
+        failed = score is None and record.status != "ok"
+        only_faults = score is None and record.failed_without_score
+        outcome = _Outcome(record.question_hash, score, failed, only_faults)
         outcomes[system][record.id.removesuffix(item_id("", system))] = outcome
 
     def figures(name: str) -> GradedSystem:
@@ -114,7 +117,7 @@ def _worst_leads(
     """Where a score is lacking, the system gets 0 and the baseline 1."""
     for id_, other in base.items():
         outcome = own.get(id_)
-        lacking = id_ in unanswered or (outcome and outcome.failed)
+        lacking = id_ in unanswered or (outcome and (outcome.failed or outcome.only_faults))
         score = 0.0 if lacking else outcome.score if outcome else None
         baseline_score = 1.0 if other.failed else other.score
         if score is not None and baseline_score is not None:
