@@ -216,7 +216,8 @@ def _baselines(summary: Summary, calibration: Calibration, short: ShortNames) ->
 
 def _win_rate(summary: Summary, win_rate: WinRate | None) -> Section:
     panel = summary.arms[PANEL]
-    rows = [RateRow("by the panel alone", panel.win_rates["A"], panel.win_intervals["A"])]
+    source = "by the panel and the corrections" if panel.picked else "by the panel alone"
+    rows = [RateRow(source, panel.win_rates["A"], panel.win_intervals["A"])]
     title, about = "How often A wins", "With its 95% interval."
     remarks = [f"Correcting that rate takes {MIN_LABELS} labels on random pairs."]
     if win_rate:

@@ -55,7 +55,7 @@ def detect_report(
         ),
     ]
     return Report(
-        [*_sentences(summary), *(["The gate failed."] if gate_failed else []), *next_step(summary)],
+        [*_sentences(summary), *_gate_sentence(summary, max_flag_rate), *next_step(summary)],
         as_details(_key_figures(summary)),
         present(sections),
         listing,
@@ -69,11 +69,23 @@ def detect_report(
 
 def gate_result(summary: FlagSummary, limit: float) -> str:
     if summary.exceeds(limit):
-        rate = percent(summary.flag_rate) + (" of those decided" if summary.undecided else "")
+        rate = percent(summary.flag_rate)
+        if summary.undecided:
+            decided = summary.flagged + summary.passed
+            rate = f"{summary.flagged:,} flagged of the {decided:,} decided"
         return f"failed: {rate} is over detect.max_flag_rate={limit:g}"
     if summary.counts.scored < summary.counts.total:
         return "not passed: some responses were not fully checked"
     return f"passed: {percent(summary.flag_rate)} is within detect.max_flag_rate={limit:g}"
+
+
+def _gate_sentence(summary: FlagSummary, limit: float | None) -> Iterator[str]:
+    if limit is None or not summary.exceeds(limit):
+        return
+    if (allowed := summary.flag_rate_range) and allowed[0] <= limit:
+        yield "The gate failed on the decided responses alone, and may pass once all are decided."
+    else:
+        yield "The gate failed."
 
 
 def _sentences(summary: FlagSummary) -> Iterator[str]:

@@ -61,7 +61,10 @@ class Reviewed:
                 f"The win rates count {counted(review.picked, 'picked label')} in place of the "
                 f"judge's verdict ({review.overruled:,} changed). Accuracy counts none of them."
             )
-        if found := review.agreement:
+        yield from self.agreement_sentence()
+
+    def agreement_sentence(self) -> Iterator[str]:
+        if found := self.review.agreement:
             yield (
                 f"On the {counted(found.pairs, 'pair')} that several people labelled, they agree "
                 f"with each other on {percent(found.people)}, which is the ceiling for the judge. "
@@ -77,7 +80,7 @@ class Reviewed:
                 "corrections, which can't measure a judge. Add a column how to the data, with "
                 "picked beside a correction and random beside a label drawn at random."
             )
-        yield from map(Notice, conflicts(self.labels))
+        yield from map(Notice, _conflicts(self.labels))
 
     def section(self, by_side: bool) -> Section | None:
         rows, lines, arm = list[RateRow](), list[str](), self.summary.main
@@ -125,7 +128,7 @@ class Reviewed:
             yield f"Next: read the {wrong} where the verdict and the label differ, in report.html."
 
 
-def conflicts(labels: Labels) -> Iterator[str]:
+def _conflicts(labels: Labels) -> Iterator[str]:
     """Warnings about labels that are not used as they may have been meant."""
     if labels.declared and labels.assumed_random:
         yield (

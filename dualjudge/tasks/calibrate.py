@@ -7,7 +7,7 @@ from pathlib import Path
 from omegaconf import DictConfig
 
 from dualjudge.analysis.calibration import PanelFit, calibration_of, fit_panel, pairs_seen
-from dualjudge.analysis.review import labels_of
+from dualjudge.analysis.review import Labels, labels_of, review_of
 from dualjudge.data import Pair, Winner, read_labels, spread_sample
 from dualjudge.data.labels_file import (
     label_warnings,
@@ -19,10 +19,11 @@ from dualjudge.data.labels_file import (
 from dualjudge.errors import InputError
 from dualjudge.judging import Record
 from dualjudge.outcome import Outcome
+from dualjudge.report import Report
 from dualjudge.report.calibrate import calibrate_report
 from dualjudge.report.label_next import with_what_to_label
 from dualjudge.report.pair_listing import PairListing
-from dualjudge.report.review import conflicts
+from dualjudge.report.review import Reviewed
 from dualjudge.runs import RecordLog
 from dualjudge.runs.folder import RECORDS
 from dualjudge.runs.label_rounds import LABEL_NEXT, earlier_labels, suggest
@@ -40,7 +41,7 @@ class CalibrateTask(Task):
     def run(self, cfg: DictConfig) -> Outcome:
         setup = Setup(cfg, "calibrate", reads=["calibrate", "labels"])
         setup.refuse_shards()
-        fit = _fit(setup)
+        fit, labels = _fit(setup)
         summary, calibration, win_rate = calibration_of(fit)
         with open_run(_plan(setup, fit)) as run:
             folder = run.folder
@@ -49,8 +50,11 @@ class CalibrateTask(Task):
                 (folder.path / PANEL_FILE).unlink(missing_ok=True)
             else:
                 folder.write_json(PANEL_FILE, fit.panel)
-            listing = PairListing(fit.pairs, log, log.failed, arms=list(summary.arms))
+            listing = PairListing(
+                fit.pairs, log, log.failed, arms=list(summary.arms), notes=labels.notes
+            )
             report = calibrate_report(fit, summary, calibration, win_rate, listing)
+            report = _with_review(report, Reviewed(summary, labels, review_of(log, labels)))
             doubtful = fit.most_doubtful(setup.settings.calibrate.label_next)
             written = suggest(folder, doubtful, digest(setup.source.identity()), fit.picked)
             report = with_what_to_label(report, fit, doubtful, folder.path / LABEL_NEXT, written)
@@ -58,7 +62,13 @@ class CalibrateTask(Task):
             return run.publish(report, not summary.counts.failed, if_failed)
 
 
-def _fit(setup: Setup) -> PanelFit:
+def _with_review(report: Report, reviewed: Reviewed) -> Report:
+    """Adds how far several people agree, and the warnings about their labels."""
+    summary = [*report.summary, *reviewed.agreement_sentence()]
+    return replace(report, summary=summary, notices=[*report.notices, *reviewed.notices()])
+
+
+def _fit(setup: Setup) -> tuple[PanelFit, Labels]:
     settings, seed = setup.settings.calibrate, setup.settings.seed
     if not settings.judges:
         raise InputError(
@@ -69,24 +79,25 @@ def _fit(setup: Setup) -> PanelFit:
     judges = read_judges(settings.judges)
     data = list(setup.pairs.all)
     pairs = pairs_seen(judges, data, shared_only=settings.shared_only)
-    return fit_panel(
-        spread_sample(_with_labels(setup, pairs), setup.source.max_samples, seed),
+    labels = _labels(setup, pairs)
+    fit = fit_panel(
+        spread_sample(list(labels.on_pairs(pairs)), setup.source.max_samples, seed),
         judges,
         seed=seed,
         max_labels=settings.max_labels,
         picked=_all_picked(setup, {pair.id for pair in pairs}),
         panel=read_panel(settings.panel) if settings.panel else None,
     )
+    return fit, labels
 
 
-def _with_labels(setup: Setup, pairs: Sequence[Pair]) -> Sequence[Pair]:
+def _labels(setup: Setup, pairs: Sequence[Pair]) -> Labels:
     files = read_labels_files(setup.settings.labels or (), winner_label)
     ids = dict.fromkeys(pair.id for pair in pairs)
     refuse_unrelated(files, ids)
     files, outdated = without_outdated(files, pairs)
-    labels = labels_of(pairs, files, setup.settings.seed)
-    setup.warnings += [*outdated, *label_warnings(files, ids), *conflicts(labels)]
-    return list(labels.on_pairs(pairs))
+    setup.warnings += [*outdated, *label_warnings(files, ids)]
+    return labels_of(pairs, files, setup.settings.seed)
 
 
 def _all_picked(setup: Setup, ids: set[str]) -> dict[str, Winner]:

@@ -172,6 +172,17 @@ def test_a_labels_file_serves_as_the_datas_labels_do(calibrate):
     assert calibrate("labels=labels.jsonl", data=some_labelled(labelled=0)).results == in_data
 
 
+def test_it_gives_peoples_agreement_and_warns_of_labels_that_look_like_corrections(calibrate):
+    for name in ("a.jsonl", "b.jsonl"):
+        data_file([{**row, "how": "random"} for row in rows(30)], name)
+    assert "agree with each other on 100.0%" in calibrate("labels=[a.jsonl,b.jsonl]").out
+    said = calibrate(data=some_labelled(labelled=0)).records
+    data = some_labelled(labelled=0)
+    for row in data[:10]:
+        row["label"] = "B" if said[row["id"]]["verdicts"]["panel"]["winner"] == "A" else "A"
+    assert "They look like corrections" in calibrate(data=data).out
+
+
 def test_an_unreadable_order_is_no_verdict(calibrate):
     lines = verdicts("one")
     lines[0]["margins"], lines[1]["margins"] = [1, None], [None, None]

@@ -53,6 +53,15 @@ def test_a_label_reaches_only_the_runs_that_judged_its_texts(run, command):
     assert figures(command(*COLLECT, "labels=labels.csv"), "accuracy") == [1]
 
 
+def test_a_cheaper_run_that_may_be_much_worse_comes_with_a_caution(run, server):
+    server.script = lambda call: '{"score_a": 9, "score_b": 2}'
+    result = run("-m", *data_file(rows(4)), "aggregator=direct", "orders=one,both")
+    assert "Run 1 takes the fewest tokens" in result.out
+    assert "before you switch" not in result.out
+    server.script = lambda call: None
+    assert "before you switch" in run("task=collect", labels_file({0: "tie", 1: "tie"})).out
+
+
 def test_collect_is_never_replayed_as_the_run_that_it_merged(run, command):
     run("-m", *data_file(rows(4)), *QUICK, "data.shard=1/2,2/2")
     command(*COLLECT)

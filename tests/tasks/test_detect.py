@@ -104,6 +104,9 @@ def test_undecided_responses_give_a_range_and_not_100_percent(run, server):
     assert result.results["agreement"]["recall_range"] == [0.5, 1]
     tiles = {tile["label"]: tile["value"] for tile in result.results["key_figures"]}
     assert (tiles["Recall, at least"], "Flag rate" in tiles) == (0.5, False)
+    gated = run(*detecting(), "detect.max_flag_rate=0.5").out
+    assert "may pass once all are decided" in gated
+    assert "failed: 2 flagged of the 2 decided is over" in gated
 
 
 def test_a_pack_in_another_order_keeps_each_detectors_figures(run, server):

@@ -22,6 +22,7 @@ from dualjudge.report.sections import MAX_ROWS
 from dualjudge.report.wording import MISSING, percent, span
 from dualjudge.text import clipped, counted
 
+_LARGE_LOSS = 0.1
 _NEXT = (
     "Next: to find the most accurate, label pairs in the review queue of any run's report.html, "
     "and add labels=labels.csv to this command."
@@ -124,6 +125,10 @@ class RunComparison:
                 f"{wording.points(chosen.difference.difference)} points "
                 f"({wording.points_span(chosen.difference.interval)})."
             )
+            if chosen.difference.interval[0] < -_LARGE_LOSS:
+                advice.append(
+                    "It may be much less accurate, so label more pairs before you switch."
+                )
         if in_money and any(r.per_pair and r.per_pair.cost is None for r in self.results):
             advice.append("Runs with no known price were not counted as cheaper.")
         return advice
