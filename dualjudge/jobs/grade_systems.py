@@ -1,7 +1,9 @@
 """The job of `task=grade` with `compare.systems`: get each system's answers, and grade them."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import cast
 
 from dualjudge.analysis.grades import summarise_grades
@@ -14,6 +16,8 @@ from dualjudge.grading import Graded, GradeItem
 from dualjudge.grading.reading import ItemReader
 from dualjudge.jobs.answers import Answers
 from dualjudge.jobs.grade import GradeJob
+from dualjudge.judging.rubric_file import FileCriterion
+from dualjudge.llm.quoting import column_for
 from dualjudge.report import Notice, Report
 from dualjudge.report.answers import answers_section, with_answer_figures
 from dualjudge.report.grades.gate import with_gate
@@ -51,6 +55,10 @@ def system_items(
         reference = {"reference": question.reference} if question.reference else {}
         others = {**reference, **question.row, **own}
         row = cells | {name: cell for name, cell in others.items() if name not in cells}
+        for name in reader.rubric.columns if reader.rubric else ():
+            column = column_for(name, own)  # Another system's file may name it differently.
+            if column and name not in cells and column != column_for(name, row):
+                row[name] = own[column]
         try:
             # Only a system's own file can say what people thought of its answer.
             about = question.text, id_, question.category, reader.human.score_in(own), row
@@ -68,6 +76,20 @@ def system_items(
     return Dataset(
         items(questions.all), items(questions.sample), questions.name, questions.identity
     )
+
+
+def check_same_rubrics(items: Sequence[GradeItem]) -> None:
+    """Scores on different rubrics can't be compared. The items are those of `system_items`."""
+    for one, other in pairwise(cast(Sequence[SystemItem], items)):
+        if one.source.id == other.source.id and _criteria(one) != _criteria(other):
+            raise InputError(
+                f"{one.system} and {other.system} have different rubrics for {one.source.id!r}, so "
+                "their scores can't be compared. Keep the rubric column in only one of the files."
+            )
+
+
+def _criteria(item: GradeItem) -> Counter[FileCriterion]:
+    return Counter(item.rubric.criteria if item.rubric else ())
 
 
 @dataclass(kw_only=True)

@@ -25,7 +25,7 @@ from dualjudge.grading.reading import ItemReader
 from dualjudge.jobs.answers import Answers
 from dualjudge.jobs.grade import GradeJob
 from dualjudge.jobs.grade_rubrics import GradeRubrics
-from dualjudge.jobs.grade_systems import GradeSystemsJob, system_items
+from dualjudge.jobs.grade_systems import GradeSystemsJob, check_same_rubrics, system_items
 from dualjudge.judging import (
     Batch,
     Crisp,
@@ -150,7 +150,10 @@ def _systems_answers(
     setup: Setup, file: RubricFile | None
 ) -> tuple[Dataset[GradeItem], ItemReader]:
     reader = replace(_reader(setup, file), hidden=("system", "model", "id"))  # They name systems.
-    return system_items(setup.questions, list(setup.systems), reader), reader
+    data = system_items(setup.questions, list(setup.systems), reader)
+    if not file:
+        check_same_rubrics(data.all)
+    return data, reader
 
 
 def _of_systems(setup: Setup, job: GradeJob) -> GradeSystemsJob:

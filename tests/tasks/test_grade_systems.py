@@ -49,6 +49,25 @@ def test_each_system_is_graded_against_its_own_context(run, server):
     assert "0.88 to 0.38   Invents a policy: On Invents a policy." in result.out
 
 
+def test_its_own_context_may_have_another_name(run, server):
+    data_file([bank_row(0)], "old.jsonl")
+    new = {name: cell for name, cell in bank_row(0).items() if name != "context"}
+    data_file([{**new, "retrieved_contexts": ["Its own."]}], "new.jsonl")
+    run(*rubric_file(), FILES)
+    assert {call.block("context") for call in server.calls} == {"Passage 0.", "Its own."}
+
+
+def test_systems_share_a_questions_rubric(run, server):
+    data_file(good_rows([1], rubrics=[["Kind", "Right"]]), "old.jsonl")
+    data_file(good_rows([1], rubrics=[["Kind"]]), "new.jsonl")
+    result = run("task=grade", FILES)
+    assert (result.status, server.calls) == (1, [])
+    assert "different rubrics for 'r0'" in result.err
+    data_file(good_rows([1]), "new.jsonl")
+    records = run("task=grade", FILES).records.values()
+    assert [len(record["grades"]) for record in records] == [2, 2]
+
+
 def test_faults_count_against_a_system_where_nothing_else_applies(run):
     data_file([bank_row(i) for i in range(8)], "old.jsonl")
     data_file([bank_row(0), *(bank_row(i, "n/a", "n/a", 1) for i in range(1, 8))], "new.jsonl")
