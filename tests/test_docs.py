@@ -81,8 +81,8 @@ def test_a_user_adds_a_task_and_gets_all_that_the_runner_gives(extensions, run, 
         run_with(*task, "task.audience=children", f"data.shard={shard}")
     collected = run("task=collect")
     assert collected.status == 0
-    assert re.search(r"children +6/6 +50.0% \(11.8% to 88.2%\)", collected.out)
-    assert re.search(r"a customer +6/6", collected.out)
+    assert re.search(r"children +6 +50.0% \(11.8% to 88.2%\)", collected.out)
+    assert re.search(r"a customer +6 ", collected.out)
 
     price = ("provider.input_price=1000", "provider.output_price=0")
     stopped = run_with(*task, "task.audience=lawyers", "max_cost=0.25", *price)

@@ -79,9 +79,13 @@ class Source:
         return type(self).__name__.lower()
 
     @property
+    def read_summary(self) -> Summary | None:
+        return vars(self).get("_read_summary")
+
+    @property
     def how_read(self) -> str:
         """One line on how the last call of `pairs` or `responses` read the data."""
-        summary: Summary | None = vars(self).get("_read_summary")
+        summary = self.read_summary
         return summary.line() if summary else f"Read the data of {self.name}."
 
     def identity(self) -> Mapping[str, object]:

@@ -57,13 +57,13 @@ class DetectJob(Job[Response, Check]):
 
     def is_stale(self, record: Check, item: Response) -> bool:
         """Whether a column that the judges are shown has changed."""
-        return record.columns != QuotedColumns.of(self._columns, item.row).hashes
+        return record.columns != QuotedColumns.of(self.shown_columns, item.row).hashes
 
     def start(self, context: RunContext) -> None:
         # Repeats must be fresh answers, so no other run's cached replies may serve for them.
         draws = draws_for(self.repeats, context.run_id)
         self._inspector = Inspector(
-            self.pack, self.providers, self.short_circuit, draws, self._columns, self.language
+            self.pack, self.providers, self.short_circuit, draws, self.shown_columns, self.language
         )
         wants_prompts = any(judge.shows_the_prompt for judge in self._judges)
         if wants_prompts and not any(r.prompt for r in self.data.all):
@@ -90,7 +90,7 @@ class DetectJob(Job[Response, Check]):
         return replace(report, results={"pack": self._pack_name, **report.results})
 
     @cached_property
-    def _columns(self) -> tuple[str, ...]:
+    def shown_columns(self) -> tuple[str, ...]:
         return filled_columns(self.pack, self.data.all, self.hidden_columns)
 
     @property

@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
+import yaml
 from hydra import compose
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from dualjudge.arguments import is_secret
 from dualjudge.redaction import HIDDEN, without_secrets
+from dualjudge.runs.folder import CONFIG
 from dualjudge.runs.plan import Command
 from dualjudge.tasks.settings import GROUPS, Settings
 from dualjudge.text import flattened
@@ -70,6 +72,23 @@ def unused_settings(settings: Settings, task: str, reads: Collection[str]) -> li
 def warn_of_unused(settings: Settings, task: str, reads: Collection[str]) -> None:
     for warning in unused_settings(settings, task, reads):
         logging.getLogger(__name__).warning(warning)
+
+
+def dropped_labels(settings: Settings, run: Path) -> list[str]:
+    """A warning, if the last command on this run had a labels file that this one lacks."""
+    try:
+        earlier = yaml.safe_load((run / CONFIG).read_bytes())["labels"] or []
+    except (OSError, yaml.YAMLError, TypeError, KeyError):
+        return []
+    given = {path.resolve() for path in settings.labels or ()}
+    names = map(str, earlier if isinstance(earlier, list) else [earlier])
+    dropped = [name for name in names if Path(name).expanduser().resolve() not in given]
+    if not dropped:
+        return []
+    return [
+        f"An earlier report of this run counted the labels in {', '.join(dropped)}, and this one "
+        "does not. To count them, list every file in labels=."
+    ]
 
 
 def current_command(identity_hash: str) -> Command | None:

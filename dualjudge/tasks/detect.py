@@ -32,7 +32,9 @@ class DetectTask(JobTask):
             include={"short_circuit", "repeats", "max_flag_rate", "split_pairs"}
         )
         options |= {"language": settings.reason_language, "hidden_columns": hidden_columns(setup)}
-        return DetectJob(responses, judges, pack, seed=settings.seed, **options)
+        job = DetectJob(responses, judges, pack, seed=settings.seed, **options)
+        setup.note_shown(job.shown_columns)
+        return job
 
 
 def _judges(setup: Setup, pack: Pack) -> dict[str, Provider]:

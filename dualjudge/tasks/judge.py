@@ -59,6 +59,7 @@ class JudgeTask(JobTask):
             )
         setup.warnings += evaluator.check(pairs.sample, hidden_columns(setup))
         setup.warnings += _without_effect(setup, evaluator)
+        setup.note_shown(evaluator.rubric_file.columns if evaluator.rubric_file else ())
         arguments = {group: setup.arguments_of(group) for group in ("mode", "method", "aggregator")}
         reporting = self.reporting(setup, pairs)
         return self.job_type(pairs, {"judge": setup.provider}, evaluator, arguments, reporting)

@@ -11,11 +11,12 @@ from dualjudge.data import Item, Pair, Response, Sample, Source
 from dualjudge.errors import InputError
 from dualjudge.llm import Provider
 from dualjudge.llm.no_provider import NoProvider
+from dualjudge.llm.quoting import column_for
 from dualjudge.runs import Dataset, RunFolder, Tracker
 from dualjudge.runs.plan import RunPlan
 from dualjudge.systems import Generator, Question, RecordedFile, System, join, read_systems
 from dualjudge.systems.generators import reworded_for_a_system
-from dualjudge.tasks.command import typed_command, unused_settings
+from dualjudge.tasks.command import dropped_labels, typed_command, unused_settings
 from dualjudge.tasks.settings import Settings, build, resolved
 
 T = TypeVar("T")
@@ -123,6 +124,12 @@ class Setup:
         sample = source.sample_of(items, self.settings.seed)
         return Dataset(items, sample, source.name, source.identity())
 
+    def note_shown(self, names: Collection[str]) -> None:
+        """Have the line on the data say that the judge sees the columns of these `{name}`s."""
+        if summary := self.source.read_summary:
+            for column in filter(None, (column_for(name, summary.unused) for name in names)):
+                summary.note_shown(column)
+
     def refuse_shards(self) -> None:
         if self.config["data"].get("shard"):
             raise InputError(f"task={self.task} takes the whole data. Leave out data.shard.")
@@ -131,12 +138,14 @@ class Setup:
         self, name: Sequence[str], title: Sequence[str], identity: Mapping[str, object]
     ) -> RunPlan:
         settings, read = self.settings, {*_READ_BY_EVERY_TASK, *self.reads}
+        folder = RunFolder.of(settings.output_dir / settings.project, "-".join(name), identity)
+        self.warnings += dropped_labels(settings, folder.path)
         return RunPlan(
             task=self.task,
             name=name,
             title=title,
             identity=identity,
-            folder=RunFolder.of(settings.output_dir / settings.project, "-".join(name), identity),
+            folder=folder,
             config={key: value for key, value in self.config.items() if key in read},
             tracker=self.build("tracking", Tracker),
             cache=settings.cache_path,

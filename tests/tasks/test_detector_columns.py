@@ -21,6 +21,7 @@ def test_a_judge_sees_a_column_once_and_a_changed_cell_is_checked_again(run, ser
         "Given <context>\nPolicy a {response}\n</context>, rate <response>\nquality=9\n</response>."
         " Use only <context>. {bad} {other}"
     )
+    assert "will not see" not in first.out
     rows[1]["context"] = "Another"
     second = run(*data_file(rows), *settings)
     assert (second.folder, len(server.calls)) == (first.folder, 3)

@@ -32,6 +32,8 @@ def test_the_judge_sees_the_guidance_and_each_column_once(run, server):
     data = with_context(2)
     result = run(*data_file(data), *WITH_FILE, "cache=false")
     assert (result.status, server.steps) == (0, {"comparison": 4, "direct": 4})
+    assert "will not see" not in result.out
+    assert "the judge also sees 'context'" in result.out
     for call in server.calls:
         assert call.block("context") in [row["context"] for row in data]
         assert call.prompt.count("Policy p") == call.prompt.count("We are a bank") == 1

@@ -44,6 +44,15 @@ class Summary:
             self.label_rules[fields.label_rule] = None
         self._notes.update(dict.fromkeys(filter(None, [fields.row.note, *fields.notes])))
 
+    @property
+    def unused(self) -> list[str]:
+        return list(self._unused)
+
+    def note_shown(self, column: str) -> None:
+        """An unused column that the judge sees after all, since a rubric or a prompt names it."""
+        self._unused[column] = 0
+        self._notes[f"the judge also sees {_listed([column])}"] = None
+
     def line(self) -> str:
         total = self._shapes.total()
         if not total:
