@@ -10,11 +10,11 @@ from typing import TypeVar
 
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import to_json
+from pydantic_core import to_json, to_jsonable_python
 
 from dualjudge.errors import InputError
 from dualjudge.files import replace_file
-from dualjudge.llm import Meter
+from dualjudge.llm import Meter, Usage
 from dualjudge.runs.record_log import R, RecordLog
 from dualjudge.text import digest
 
@@ -29,6 +29,13 @@ REPORTED_IDS = "reported_ids.json"
 """The items that `results.json` covers. The records may also hold an earlier, larger sample."""
 
 T = TypeVar("T")
+
+
+def usage_fields(usage: Usage) -> dict[str, object]:
+    """The `usage` of `results.json`. With one model, `by_judge` would only repeat the rest."""
+    return dict(
+        to_jsonable_python(usage, exclude=None if len(usage.by_judge) > 1 else {"by_judge"})
+    )
 
 
 @dataclass(frozen=True)
@@ -83,7 +90,7 @@ class RunFolder:
             raise InputError(f"{path} is damaged. Delete it, and it is made again.") from None
 
     def write_results(self, figures: Mapping[str, object], meter: Meter) -> None:
-        usage = {"usage": meter.usage, "usage_total": meter.total}
+        usage = {"usage": usage_fields(meter.usage), "usage_total": meter.total}
         self.write_json(RESULTS, {"format": FORMAT, **figures, **usage})
 
     def check_format(self) -> None:

@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any
 
 import yaml
-from pydantic_core import to_jsonable_python
 from tqdm import tqdm
 
 from dualjudge.errors import RunStopped
@@ -25,7 +24,7 @@ from dualjudge.report.render.markdown import render_markdown
 from dualjudge.report.render.metrics import metrics_of, tracked_rows
 from dualjudge.report.render.spreadsheet import render_csv
 from dualjudge.report.sections import cost_section, settings_section
-from dualjudge.runs.folder import COMMAND, CONFIG, PAGE, RunFolder
+from dualjudge.runs.folder import COMMAND, CONFIG, PAGE, RunFolder, usage_fields
 from dualjudge.runs.plan import RunPlan
 from dualjudge.runs.record_log import RecordLog
 from dualjudge.runs.repricing import Repricing
@@ -136,7 +135,7 @@ class Run:
             self._show_ending(again, place, terminal)
 
         problems = [notice.text for notice in report.notices if notice.level != "advice"]
-        repeat = Repeat(show_again, self.plan.warnings, to_jsonable_python(idle.usage))
+        repeat = Repeat(show_again, self.plan.warnings, usage_fields(idle.usage))
         note_publication(
             Publication(
                 self.folder.path,
