@@ -32,7 +32,8 @@ def order(first, scores, fuzzy, direct):
         Comparison(c, s, reason=f"on {c}") for c, s in zip("XYZ", scores, strict=False)
     )
     margins = {"fuzzy": fuzzy, "direct": direct}
-    return Order(first, comparisons, DirectScores(1, 1, f"overall, {first} first"), margins)
+    scores = DirectScores(5 + (direct if first == "A" else -direct), 5, f"overall, {first} first")
+    return Order(first, comparisons, scores, margins)
 
 
 def written(pairs, *records):

@@ -72,12 +72,13 @@ def settings_for(monkeypatch):
     with ExitStack() as servers:
 
         def settings_for(provider):
-            kind = "gemini" if provider == "api_config" else provider
+            kind = {"api_config": "gemini", "litellm": "openai_compatible"}.get(provider, provider)
             server = servers.enter_context(SERVERS[kind]())
             if server.key_variable:
                 monkeypatch.setenv(server.key_variable, KEY)
             Path("api_config.json").write_text(json.dumps({"default": {"type": kind}}))
-            return ["provider.model=fake", f"provider.base_url={server.url}"]
+            model = "hosted_vllm/fake" if provider == "litellm" else "fake"
+            return [f"provider.model={model}", f"provider.base_url={server.url}"]
 
         yield settings_for
 
