@@ -47,7 +47,8 @@ def test_every_setting_is_listed_once_as_affecting_replies_or_not(kind):
 @pytest.mark.parametrize("kind", BUILT_IN)
 def test_a_setting_changes_the_key_unless_it_is_listed_as_not_affecting_replies(kind):
     provider = build(kind)
-    lacking = {"batch_api": "has_batch_api", "service_tier": "has_service_tiers"}
+    lacking = dict.fromkeys(["batch_api", "batch_wait", "batch_cancel"], "has_batch_api")
+    lacking["service_tier"] = "has_service_tiers"
     for name in (f.name for f in fields(kind) if getattr(kind, lacking.get(f.name, ""), True)):
         changed = replace(provider, **{name: OTHER_VALUES.get(name, 5)})
         assert (key(changed) == key(provider)) == (name in kind._identity_fields.excluded), name

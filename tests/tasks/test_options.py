@@ -72,12 +72,12 @@ def settings_for(monkeypatch):
     with ExitStack() as servers:
 
         def settings_for(provider):
-            kind = {"api_config": "gemini", "litellm": "openai_compatible"}.get(provider, provider)
+            kind = "gemini" if provider == "api_config" else provider
             server = servers.enter_context(SERVERS[kind]())
             if server.key_variable:
                 monkeypatch.setenv(server.key_variable, KEY)
             Path("api_config.json").write_text(json.dumps({"default": {"type": kind}}))
-            model = "hosted_vllm/fake" if provider == "litellm" else "fake"
+            model = "mistral/fake" if provider == "litellm" else "fake"
             return [f"provider.model={model}", f"provider.base_url={server.url}"]
 
         yield settings_for
