@@ -49,7 +49,7 @@ class Reply:
     refusal: str | None = None
     """The service's stated cause, if the model or a safety filter declined to answer."""
     seconds: float | None = field(default=None, compare=False)
-    """How long the call took, without any wait in a queue. None if it was not timed."""
+    """How long the call took, without start-up or the wait to be sent. None if it was not timed."""
     billed_tokens: tuple[float, float] | None = field(default=None, compare=False)
     """Input and output tokens, each weighted by its rate over the standard price, such as 0.5 in a
     batch. With these, the cost can be worked out again at a corrected price."""

@@ -3,7 +3,9 @@
 import asyncio
 import gc
 import os
+import time
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
@@ -84,7 +86,11 @@ class Local(Provider):
     async def complete(self, request: Request) -> Reply:
         if self._engine_process != os.getpid():
             await asyncio.wrap_future(_worker.submit(self.reader))
-        engine = self.reader()
+        began = time.monotonic()  # Loading the model is no part of a reply's latency.
+        reply = await self._write(self.reader(), request)
+        return replace(reply, seconds=round(time.monotonic() - began, 4))
+
+    async def _write(self, engine: "Engine", request: Request) -> Reply:
         from dualjudge.llm.embedded.decoding import write_reply
         from dualjudge.llm.embedded.free_text import write_answer, write_score
         from dualjudge.llm.embedded.grammar import Grammar

@@ -3,6 +3,7 @@
 import asyncio
 import pickle
 import re
+from types import SimpleNamespace
 
 import pytest
 
@@ -165,6 +166,22 @@ def test_the_first_item_finishes_before_the_last_has_taken_its_first_step(tiny):
 
     wait_for(together(*map(item, range(8))))
     assert steps.index((0, 2)) < steps.index((7, 0))
+
+
+def test_a_replys_latency_leaves_out_loading_the_model(tiny, monkeypatch):
+    from dualjudge.llm.embedded import local as provider
+    from dualjudge.llm.embedded import model
+
+    clock, load = [0.0], model.load
+
+    def load_for_a_minute(*arguments):
+        clock[0] += 60
+        return load(*arguments)
+
+    monkeypatch.setattr(model, "load", load_for_a_minute)
+    monkeypatch.setattr(provider, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    assert wait_for(local(tiny()).complete(REQUESTS[1])).seconds == 0
+    assert clock == [60]
 
 
 def test_the_oldest_prompt_is_forgotten_first(tiny, watch):
