@@ -8,6 +8,7 @@ from dualjudge.llm import Provider, Reply, Request, Schema
 
 _NAMES = ("Correctness", "Reasoning", "Clarity", "Completeness", "Format")
 _REASON = "The first response checks each step, and the second skips a case that matters. " * 2
+RUBRIC = {"criteria": [{"name": n, "description": _REASON[:80], "weight": 1} for n in _NAMES]}
 
 
 def step_of(schema: Schema | None) -> str:
@@ -34,6 +35,12 @@ def answer(prompt: str, schema: Schema | None) -> str:
         case "judgments":
             found = {
                 "judgments": [{"criterion": n, "reason": _REASON, **rated(1, 9)} for n in _NAMES]
+            }
+        case "grades":
+            found = {
+                "grades": [
+                    {"criterion": n, "reason": _REASON, "score": rng.randint(0, 1)} for n in _NAMES
+                ]
             }
         case _:
             found = {

@@ -1,10 +1,11 @@
 """Ten times the pairs, on a judge that takes no time."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from scripts.benchmarks.answers import INSTANT
+from scripts.benchmarks.answers import INSTANT, RUBRIC
 from scripts.benchmarks.harness import Line, Took, compared, made_up_pairs, timed
 
 FEW, MANY = 10_000, 100_000
@@ -25,4 +26,9 @@ def _steps(count: int) -> tuple[dict[str, Took], float]:
         command = ("run.py", INSTANT, "data=file", f"data.path={pairs}", outputs)
         took = {"judging": timed(*command), "resuming and reporting": timed(*command)}
         size = next(Path(folder).glob("default/*/report.html")).stat().st_size / 1e6
-        return {**took, "collecting": timed("run.py", "task=collect", outputs)}, size
+        took["collecting"] = timed("run.py", "task=collect", outputs)
+        rubric = Path(folder, "rubric.json")
+        rubric.write_text(json.dumps(RUBRIC))
+        grade = ("task=grade", f"grade.rubric={rubric}", "data.columns.response=response_a")
+        took["grading one response of each of"] = timed(*command, *grade)
+        return took, size
