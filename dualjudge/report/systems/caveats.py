@@ -111,6 +111,7 @@ def _fit(ranking: Ranking) -> Iterator[str]:
 def _length(ranking: Ranking) -> Iterator[str]:
     """The fitted rate can differ from the raw one for other reasons, so the ratings must agree."""
     gaps, base = {}, ranking.systems[ranking.baseline].rating
+    is_clear = False
     for name, system in ranking.challengers.items():
         raw, controlled = system.win_rate, system.length_controlled
         if raw is None or controlled is None or system.rating is None or base is None:
@@ -119,12 +120,21 @@ def _length(ranking: Ranking) -> Iterator[str]:
         is_large = min(abs(controlled - raw), abs(controlled - fitted)) >= LARGE_GAP
         if is_large and system.pairs >= MIN_PAIRS_FOR_RATE:
             gaps[f"{name} from {raw:.0%} to {controlled:.0%}"] = abs(controlled - raw)
-    if gaps:
+            low, high = system.length_controlled_interval or (0, 1)
+            is_clear = is_clear or not low <= raw <= high
+    if not gaps:
+        return
+    moves = listed(sorted(gaps, key=lambda gap: -gaps[gap]))
+    if is_clear:
         liked = "longer" if (ranking.length_coefficient or 0) > 0 else "shorter"
         yield (
-            f"The {liked} answer tends to win, and length control moves "
-            f"{listed(sorted(gaps, key=lambda gap: -gaps[gap]))}. It also rewards answers that "
-            "are cut short, so read some before you trust either win rate."
+            f"The {liked} answer tends to win, and length control moves {moves}. It also rewards "
+            "answers that are cut short, so read some before you trust either win rate."
+        )
+    else:
+        yield (
+            f"Length control moves {moves}, but the raw rate lies within the controlled rate's "
+            "interval, so the gap may be chance."
         )
 
 
