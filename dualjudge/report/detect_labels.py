@@ -37,7 +37,7 @@ def labels_section(summary: FlagSummary) -> Section | None:
         Facts("Labels", list(_against_flagging_all(pack))),
     )
     about = "Each detector's precision and recall, and then its F1, with 95% intervals."
-    return Section("Against the labels", blocks, about)
+    return Section("Against the labels", blocks, about, wide=True)
 
 
 def thresholds_section(summary: FlagSummary) -> Section | None:
