@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from dualjudge.analysis import MIN_PAIRS_FOR_RATE
+from dualjudge.analysis.intervals import standing
 from dualjudge.analysis.systems import JudgedPairs, Ranking
 from dualjudge.choices import MIN_LABELS
 from dualjudge.data.votes import Votes
@@ -120,8 +121,7 @@ def _length(ranking: Ranking) -> Iterator[str]:
         is_large = min(abs(controlled - raw), abs(controlled - fitted)) >= LARGE_GAP
         if is_large and system.pairs >= MIN_PAIRS_FOR_RATE:
             gaps[f"{name} from {raw:.0%} to {controlled:.0%}"] = abs(controlled - raw)
-            low, high = system.length_controlled_interval or (0, 1)
-            is_clear = is_clear or not low <= raw <= high
+            is_clear |= standing(system.length_controlled_interval, raw) in ("better", "worse")
     if not gaps:
         return
     moves = listed(sorted(gaps, key=lambda gap: -gaps[gap]))
