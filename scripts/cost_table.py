@@ -1,4 +1,4 @@
-"""Computes the table of docs/running.md: what 1,000 pairs of JudgeBench's size cost.
+"""Computes the table of docs/speed.md: what 1,000 pairs of JudgeBench's size cost.
 
     python scripts/cost_table.py FOLDER [--thinking 0]
 

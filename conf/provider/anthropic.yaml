@@ -12,7 +12,7 @@ reasoning_effort: null
 # US dollars for a million tokens. Set both or neither. By default from LiteLLM's list.
 input_price: null
 output_price: null
-batch_api: false  # Half the price, and replies within a day. See docs/running.md.
+batch_api: false  # Half the price, and replies within a day. See docs/speed.md.
 batch_wait: null  # Seconds to wait for batches. null waits to the end; 0 sends them and leaves.
 batch_cancel: false  # Cancel the run's open batches, keep their finished replies, and stop.
 service_tier: null  # This provider has none.

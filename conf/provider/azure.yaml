@@ -14,7 +14,7 @@ reasoning_effort: null
 input_price: null
 output_price: null
 service_tier: null  # Such as flex or priority, where the deployment has it.
-batch_api: false  # Half the price, and replies within a day. See docs/running.md.
+batch_api: false  # Half the price, and replies within a day. See docs/speed.md.
 batch_wait: null  # Seconds to wait for batches. null waits to the end; 0 sends them and leaves.
 batch_cancel: false  # Cancel the run's open batches, keep their finished replies, and stop.
 extra_body: null  # Further fields for every request, such as {top_p: 0.9}.
