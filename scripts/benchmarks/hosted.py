@@ -5,7 +5,9 @@
 That measures a part of it. With a latency of 0, only the calls that are answered at once are made.
 
 Inspect AI and promptfoo are measured where INSPECT_PYTHON names the Python of an environment with
-`inspect-ai` and `openai`, and PROMPTFOO names the `promptfoo` command.
+`inspect-ai` and `openai`, and PROMPTFOO names the `promptfoo` command (`npm install promptfoo`,
+with Node.js 22.22 or later). Both send plain prompts and keep their usual logs. Their telemetry and
+update checks are off, and other hosts are refused.
 """
 
 import argparse
