@@ -101,13 +101,11 @@ def test_the_tutorials_nightly_job_fails_on_the_worse_night(command, server, mon
 
     server.script = fails_the_short_answers
     steps = yaml.safe_load(YAML[-1])["jobs"]["grade"]["steps"]
-    *_, new_budget, job = (shlex.split(step["run"]) for step in steps if "run" in step)
+    *_, job = (shlex.split(step["run"]) for step in steps if "run" in step)
     for answers, status in ((good, 0), (bad, 3)):
         Path("new.jsonl").write_text(answers)
         result = command(*job[1:])
         assert result.status == status, result.out
-        (usage,) = Path().glob(new_budget[-1])
-        usage.unlink()
     assert (result.folder / "history.jsonl").is_relative_to(steps[3]["with"]["path"])
 
 
