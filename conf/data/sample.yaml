@@ -11,7 +11,7 @@ columns:  # A column whose name isn't recognised, or a path such as inputs.text.
   response_b: null
   chosen: null  # Preference data has these two in place of response_a, response_b and label.
   rejected: null
-  prompt: null  # Single responses, for task=detect, have these two.
+  prompt: null  # Single responses, for task=grade and task=detect, have these two.
   response: null
   id: null
   category: null

@@ -1,3 +1,3 @@
 _target_: dualjudge.tasks.AlignTask
 max_cases: 40  # The most labelled cases that the judge learns its rules from.
-max_chars: 60000  # Of those cases' texts in all. The longest texts are cut to fit.
+max_chars: 60000  # The most characters of those cases in all. The longest texts are cut to fit.
