@@ -8,7 +8,8 @@ import json
 import logging
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -73,6 +74,7 @@ class _Known:
 
 
 _known = _Known()
+_listeners: list[Callable[[str], None]] = []
 
 
 # Learning secrets
@@ -94,6 +96,20 @@ def remember(*values: str) -> None:
         _known.secrets = tuple(sorted((*_known.secrets, secret), key=lambda s: -len(s.value)))
         if secret.distinctive:
             _known.pieces |= {value[i : i + _PIECE] for i in range(len(value) - _PIECE + 1)}
+        for listener in _listeners:
+            listener(value)
+
+
+@contextmanager
+def secrets_sent_to(listener: Callable[[str], None]) -> Iterator[None]:
+    """It is called with each secret that is known now, and with each new one."""
+    _listeners.append(listener)
+    try:
+        for secret in _known.secrets:
+            listener(secret.value)
+        yield
+    finally:
+        _listeners.remove(listener)
 
 
 def remember_environment() -> None:
@@ -113,6 +129,7 @@ def remember_settings(settings: object, secret: bool = False) -> None:
     if isinstance(settings, Mapping):
         for name, value in settings.items():
             remember_settings(value, secret or is_secret(str(name)))
+        remember(os.environ.get(str(settings.get("api_key_env")), ""))
     elif isinstance(settings, list):
         for value in settings:
             remember_settings(value, secret)

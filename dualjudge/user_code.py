@@ -13,6 +13,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from dualjudge.errors import InputError
+from dualjudge.output import expect_user_code
 from dualjudge.text import digest
 
 _MAX_FILES = 5_000
@@ -22,6 +23,7 @@ def imported(name: str, folder: Path) -> Any:
     """Looks beside the file that names the function, and in the working folder."""
     places = list(dict.fromkeys([str(folder.resolve()), str(Path.cwd())]))
     sys.path[:] = [*places, *(place for place in sys.path if place not in places)]
+    expect_user_code()
     try:
         function = resolve_name(name)
     except (Exception, SystemExit) as error:  # Importing runs the user's code.

@@ -1,8 +1,15 @@
 """No secret is in any byte that a command writes or prints, and no other text is changed."""
 
+import fcntl
 import html
 import json
+import os
+import signal
+import struct
 import sys
+import termios
+import time
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote, quote_plus
 
@@ -11,7 +18,9 @@ import pytest
 from dualjudge import Judge, masking
 from dualjudge.llm import OpenAICompatible, Provider, Reply
 from tests.support.batch_services import OpenAIBatchServer
+from tests.support.commands import run_main
 from tests.support.judge_server import Fault
+from tests.support.processes import TIMEOUT, Process, shares_fork_server
 from tests.support.runs import data_file, json_lines, rows, server_settings
 from tests.support.services import KEY
 
@@ -229,3 +238,88 @@ def test_ordinary_values_stay_in_users_text(run, monkeypatch, tmp_path):
     result = run(*data_file([rows(1)[0] | {"question": text}]), "aggregator=direct")
 
     assert text in (result.folder / "verdicts.csv").read_text()
+
+
+SHELLING = """
+import os, subprocess, sys, time
+
+sys.stdout.reconfigure(encoding="utf-8")
+os.system("echo importing $SERVICE")
+
+def answer(question):
+    script = "printf 'half %.9s' $SERVICE; sleep 0.01; echo ${SERVICE#?????????}; echo $SERVICE >&2"
+    if "0" in question:
+        subprocess.run(["sh", "-c", "echo given $SERVICE"], stdout=sys.stderr)
+        subprocess.run(["sh", "-c", "test -t 1 && echo width $(stty size <&2)"])
+        if not sys.stdout.isatty():
+            subprocess.run(["sh", "-c", script])
+    if "3" in question and (then := os.environ.get("THEN")):
+        exec(then)
+    return "quality=9"
+"""
+
+
+@pytest.fixture
+def shelling(server, app):
+    """The settings of a function whose child processes print the judge's key."""
+    Path("leaky.py").write_text(SHELLING)
+    return server_settings(server, *app, "provider.api_key_env=SERVICE")
+
+
+@shares_fork_server
+def test_a_child_process_leaks_no_key_and_a_crash_keeps_its_last_words(shelling, monkeypatch):
+    # It is more than a pipe holds, and PyDLL keeps the GIL.
+    write = "import ctypes; ctypes.PyDLL(None).write(2, b'.' * 200_000 + b'end', 200_003)"
+    monkeypatch.setenv("THEN", f"{write}; os._exit(9)")
+    with Process(*shelling) as process:
+        assert process.result().status == 9
+        deadline = time.monotonic() + TIMEOUT
+        while not (result := process.result()).err.endswith("..end"):
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+    assert_no_leak(result)
+    assert {"importing ***", "half ***"} <= set(result.out.splitlines())
+    assert "given ***\n" in result.err
+
+
+def _in_terminal(name, *settings):
+    for descriptor in (1, 2):
+        os.dup2(os.open(name, os.O_WRONLY | os.O_NOCTTY), descriptor)
+    sys.stdout = os.fdopen(1, "w", closefd=False)
+    sys.exit(run_main(*settings))
+
+
+@shares_fork_server
+def test_a_terminal_keeps_its_colours_its_size_and_ctrl_c(shelling, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    monkeypatch.setenv("THEN", "os.write(2, b'waiting'); time.sleep(300)")
+    screen, terminal = os.openpty()
+    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 30, 123, 0, 0))
+    os.set_blocking(screen, False)
+    shown = bytearray()
+
+    def shows(text):
+        with suppress(BlockingIOError):
+            while data := os.read(screen, 4096):
+                shown.extend(data)
+        return text in shown
+
+    with Process(os.ttyname(terminal), *shelling, program=_in_terminal) as process:
+        process.wait_until(lambda: shows(b"waiting"))  # No line end follows it.
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.result().status == 2
+    assert shows(b"Interrupted.")
+    os.close(screen)
+    os.close(terminal)
+    text = shown.decode()
+    assert not any(part in text for part in PARTS)
+    for expected in ("importing ***\r\n", "width 30 123", "\x1b[1mDualJudge"):
+        assert expected in text
+
+
+def test_a_command_in_this_process_gives_its_output_back(capfd, shelling):
+    assert run_main(*shelling) == 0
+    os.write(1, SECRET.encode())
+    out = capfd.readouterr().out
+    assert ("half ***\n" in out, out.count(SECRET)) == (True, 1)

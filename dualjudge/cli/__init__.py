@@ -10,7 +10,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -25,8 +25,9 @@ from dualjudge.cli.catalog import CONF, help_text, version_text
 from dualjudge.cli.job import ComposedJob
 from dualjudge.cli.messages import plain_message, print_error
 from dualjudge.cli.sweep import JobFailed, Sweep
-from dualjudge.masking import HIDDEN, masked, remember_environment
+from dualjudge.masking import HIDDEN, remember_environment
 from dualjudge.outcome import ExitStatus
+from dualjudge.output import guarded_output
 
 __all__ = ["CONF", "main"]
 
@@ -45,7 +46,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # The terminal's encoding may lack some letters.
         sys.stdout.reconfigure(errors="replace")
     remember_environment()
-    with _guarded_output(), _sigterm_as_interrupt():
+    with guarded_output(), _sigterm_as_interrupt():
         try:
             status = _run_command()
         except KeyboardInterrupt:
@@ -89,7 +90,7 @@ def _run_command() -> int:
 
 def _run_job(job: ComposedJob, sweep: Sweep) -> None:
     # A launcher runs the job in a process of its own.
-    with _guarded_output(), _sigterm_as_interrupt():
+    with guarded_output(), _sigterm_as_interrupt():
         if HydraConfig.get().mode is RunMode.MULTIRUN:
             if sweep.run_job(job).interrupted:
                 raise _Exit(ExitStatus.INCOMPLETE)
@@ -124,44 +125,3 @@ def _sigterm_as_interrupt() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, before)
-
-
-@contextmanager
-def _guarded_output() -> Iterator[None]:
-    """No secret is printed, and the run goes on after `| head` has closed the pipe."""
-    if isinstance(sys.stderr, _Output):
-        yield
-        return
-    before = sys.stdout, sys.stderr
-    sys.stdout, sys.stderr = _Output(sys.stdout), _Output(sys.stderr)
-    try:
-        yield
-    finally:
-        sys.stdout.flush()
-        sys.stdout, sys.stderr = before
-
-
-class _Output:
-    """A stream that masks secrets, and discards its output once its pipe is found closed."""
-
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
-
-    def write(self, text: str) -> int:
-        with self._discarding_if_closed():
-            self._stream.write(masked(text))
-        return len(text)
-
-    def flush(self) -> None:
-        with self._discarding_if_closed():
-            self._stream.flush()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-    @contextmanager
-    def _discarding_if_closed(self) -> Iterator[None]:
-        try:
-            yield
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())

@@ -16,6 +16,7 @@ from pydantic import BaseModel, Field, StrictInt, ValidationError, field_validat
 
 from dualjudge.errors import InputError, explain
 from dualjudge.masking import remember, remember_environment, remember_settings
+from dualjudge.output import expect_user_code
 from dualjudge.settings import (
     ADAPTIVE_MARGIN,
     MAX_REPEATS,
@@ -238,7 +239,11 @@ def may_hold_a_secret(key: str, config: Mapping[str, Any]) -> bool:
     group, name, *_ = *key.split("."), ""
     if group not in ("provider", "tracking") or name in ("model", "base_url", "uri", "path"):
         return False
-    return name == "extra_body" or not str(config[group].get("_target_")).startswith("dualjudge.")
+    return name == "extra_body" or _is_users_class(config[group])
+
+
+def _is_users_class(option: Any) -> bool:
+    return not str(option.get("_target_")).startswith("dualjudge.")
 
 
 def build(cfg: DictConfig, group: str, kind: type[T]) -> T:
@@ -248,6 +253,8 @@ def build(cfg: DictConfig, group: str, kind: type[T]) -> T:
         if isinstance(node, DictConfig) and node.get(key) == default:
             with open_dict(node := deepcopy(node)):
                 node.pop(key, None)
+    if isinstance(node, DictConfig) and _is_users_class(node):
+        expect_user_code()
     try:
         built = instantiate(node, _convert_="all")
     except InstantiationException as error:
