@@ -323,3 +323,15 @@ def test_a_command_in_this_process_gives_its_output_back(capfd, shelling):
     os.write(1, SECRET.encode())
     out = capfd.readouterr().out
     assert ("half ***\n" in out, out.count(SECRET)) == (True, 1)
+
+
+@pytest.mark.parametrize("name", ["id", "category", "model_a", "project"])
+def test_a_secret_is_refused_as_a_name_that_is_stored_as_it_is(run, server, monkeypatch, name):
+    monkeypatch.setenv("MY_API_KEY", key := "sk-Kj83hd72Lp0s")
+    data = [row | {"model_a": "old", "model_b": "new"} for row in rows(2)]
+    data[1][name] = f"of-{key}"
+    project = data[1].pop("project", "default")
+    result = run(*data_file(data), f"project={project}")
+    assert (result.status, server.calls) == (1, [])
+    assert "'of-***' holds a secret" in result.err
+    assert_no_leak(result)

@@ -15,7 +15,7 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from pydantic import BaseModel, Field, StrictInt, ValidationError, field_validator, model_validator
 
 from dualjudge.errors import InputError, explain
-from dualjudge.masking import remember, remember_environment, remember_settings
+from dualjudge.masking import masked, remember, remember_environment, remember_settings
 from dualjudge.output import expect_user_code
 from dualjudge.settings import (
     ADAPTIVE_MARGIN,
@@ -167,6 +167,8 @@ class Settings(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=Tru
                 f"{project!r} can't name a project's folder. Use up to 80 letters and digits, "
                 "with spaces, dots, - or _ between them"
             )
+        if masked(project) != project:
+            raise ValueError(f"{project!r} holds a secret, which a folder's name would show")
         return project
 
     def implied_tasks(self) -> dict[str, str]:

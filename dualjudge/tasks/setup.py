@@ -14,6 +14,7 @@ from dualjudge.errors import InputError
 from dualjudge.llm import Provider, check_provider
 from dualjudge.llm.provider import NoProvider
 from dualjudge.llm.quoting import column_for
+from dualjudge.masking import masked
 from dualjudge.runs import Dataset, RunFolder, Tracker
 from dualjudge.runs.plan import RunPlan
 from dualjudge.systems import Generator, RecordedFile, Samples, System, join, read_systems
@@ -145,6 +146,8 @@ class Setup:
         if not items:
             split = f" of the split {data['split']}" if data.get("split") else ""
             raise InputError(f"data: {data.get('path') or source.name} holds no {kind}{split}.")
+        for item in items:
+            _refuse_secret_names(item)
         sample = source.sample_of(items, self.settings.seed)
         return Dataset(items, sample, source.name, source.identity())
 
@@ -178,3 +181,14 @@ class Setup:
             how_read=self._how_read or self.source.how_read,
             warnings=[*unused_settings(settings, self.task, read), *dict.fromkeys(self.warnings)],
         )
+
+
+def _refuse_secret_names(item: Item) -> None:
+    """A resumed run finds its records by these names, so they are stored unmasked."""
+    systems = (("system", answer.system or "") for answer in item.answers)
+    for role, name in (("id", item.id), ("category", item.category), *systems):
+        if masked(name) != name:
+            raise InputError(
+                f"data: the {role} {name!r} holds a secret, which the run's files would keep. "
+                "Rename it. If it is no secret, unset the variable that has this value."
+            )
