@@ -179,6 +179,10 @@ class RecordLog(Mapping[str, Line]):
                     head = _HEAD.validate_json(line)
                     self._note(head.id, head.status, start)
                 except ValidationError:
+                    if b"\r" in line.strip():
+                        raise InputError(
+                            f"{self.path} has CR line ends. Save it with LF."
+                        ) from None
                     # A kill can cut the last line short. Any other bad line was edited by hand.
                     if line.strip() and not self._unfinished_line:
                         raise self._damaged(f"line {number}") from None
