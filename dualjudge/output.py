@@ -176,7 +176,7 @@ def serve() -> None:
     secrets = [os.fdopen(0, "rb", buffering=0)]
     while channels:
         to_show = [c for c in channels if c.unfinished and os.isatty(c.target)]
-        sources = [*secrets, *(channel.source for channel in channels)]
+        sources: list[Any] = [*secrets, *(channel.source for channel in channels)]
         ready, _, _ = select.select(sources, [], [], _PAUSE if to_show else None)
         read = [(channel, channel.read()) for channel in channels if channel.source in ready]
         while select.select(secrets, [], [], 0)[0]:

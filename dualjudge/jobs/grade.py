@@ -144,6 +144,7 @@ class GradeJob(RubricJob[Response, Graded, CriteriaScorer]):
         comparison = PreviousComparison(
             self.previous,
             self.folder,
+            self.data.identity,
             records,
             report.listing,
             labels,

@@ -7,6 +7,7 @@ also keep up with its median result. The best one would be a lucky night, which 
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TypeVar
 
 from dualjudge.analysis import Counts, Interval
@@ -15,11 +16,12 @@ from dualjudge.analysis.gate import Gate, Limits, against_baseline, can_decide, 
 from dualjudge.analysis.grades import GradedSystem, compare_graded, item_id
 from dualjudge.analysis.labels import Labels
 from dualjudge.grading import Graded
+from dualjudge.masking import without_secrets
 from dualjudge.report import Listing, Notice, Report
 from dualjudge.report.history import ACCEPTED, PastResult
 from dualjudge.report.outcomes import outcomes_of
 from dualjudge.runs import Records, RunFolder
-from dualjudge.runs.history import History, data_hash_of
+from dualjudge.runs.history import History, data_hash_of, runs_beside
 
 T = TypeVar("T")
 
@@ -27,6 +29,10 @@ PREVIOUS = "previous"
 
 _OURS, _THEIRS = "now", "before"
 _ONE_SYSTEM = "this result"
+_OTHER_SETTINGS = (
+    "The previous result is in {}, and has other settings, such as its judge, rubric or threshold. "
+    "To check these answers against it, run the gate with the settings in its config.yaml."
+)
 _HOW_TO_ACCEPT = Notice(
     "If this change is meant, add compare.accept=true once, to make this result the baseline.",
     "advice",
@@ -38,12 +44,15 @@ class Previous:
     accept: bool = False
     """Make this result the baseline, with no gate."""
     max_samples: int | None = None
+    shard: str | None = None
 
 
 @dataclass(frozen=True)
 class PreviousComparison:
     settings: Previous
     folder: RunFolder
+    data: Mapping[str, object]
+    """Its identity."""
     records: Records[Graded]
     listing: Listing
     labels: Labels[float]
@@ -70,12 +79,17 @@ class PreviousComparison:
             name or _ONE_SYSTEM: self._compared(name, now, before, earlier)
             for name in self.systems or [None]
         }
-        gate = self._gate(systems, baseline, limits)
-        if gate and gate.passed and baseline and limits.rule:
-            gate = self._unless_declined(gate, history, data_hash, now)
+        gate, is_held = self._gate(systems, baseline, limits), False
+        if gate and gate.passed and limits.rule:
+            if baseline:
+                gate = self._unless_declined(gate, history, data_hash, now)
+            elif other := self._run_with_a_baseline(data_hash):
+                gate, is_held = gate.held_back(_OTHER_SETTINGS.format(other)), True
         if gate and not self.systems:
             gate = replace(gate, reason=gate.reason[:1].upper() + gate.reason[1:], systems={})
-        can_accept = gate and (not gate.passed if baseline else gate.failed and limits.rule)
+        can_accept = gate and (
+            not gate.passed if baseline or is_held else gate.failed and limits.rule
+        )
         notices = [_HOW_TO_ACCEPT] if can_accept else []
         return replace(
             report,
@@ -105,6 +119,17 @@ class PreviousComparison:
             return Gate(rule, True, reason, systems=dict.fromkeys(systems, True))
         reason = "Over a tenth of the questions have no score, so this result can't be a baseline."
         return Gate(rule, False, reason, decided=False)
+
+    def _run_with_a_baseline(self, data_hash: str) -> Path | None:
+        """Another grading of this data and these systems. With one, this is no first night."""
+        own = without_secrets(self.data).get("path"), set(self.systems), self.settings.shard
+        for run in (run for run in runs_beside(self.folder) if run.task == "grade"):
+            path, systems = run.settings["data"].get("path"), set(run.settings.get("systems", ()))
+            is_alike = own == (path, systems, run.config["data"].get("shard"))
+            history = History(RunFolder(run.path))
+            if is_alike and history.baseline(data_hash, self.settings.max_samples):
+                return run.path
+        return None
 
     def _unless_declined(
         self, gate: Gate, history: History, data_hash: str, now: Sequence[ItemOutcome]

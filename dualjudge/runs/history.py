@@ -196,6 +196,13 @@ def open_history(plan: RunPlan) -> History:
     return History(plan.folder)
 
 
+def runs_beside(folder: RunFolder) -> list[StoredRun]:
+    """The project's other runs that have a history, the newest first."""
+    others = (path.parent for path in folder.path.parent.glob(f"*/{HISTORY}"))
+    ended = (StoredRun.at(p) for p in others if p != folder.path and (p / RESULTS).exists())
+    return sorted(ended, key=lambda run: run.time, reverse=True)
+
+
 def series_of(plan: RunPlan) -> str:
     return digest({**plan.identity, "systems": sorted(_systems(plan))})[:10]
 

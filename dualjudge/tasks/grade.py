@@ -106,7 +106,8 @@ def _previous(setup: Setup) -> Previous | None:
     compare = setup.settings.compare
     names = map(name_key, setup.systems if compare.systems else ())
     if name_key(compare.baseline or "") == PREVIOUS and PREVIOUS not in names:
-        return Previous(compare.accept, setup.config["data"].get("max_samples"))
+        data = setup.config["data"]
+        return Previous(compare.accept, data.get("max_samples"), data.get("shard"))
     if compare.accept:
         raise InputError(f"compare.accept goes with compare.baseline={PREVIOUS}. Add that too.")
     return None

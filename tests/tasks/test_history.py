@@ -292,3 +292,40 @@ def test_collect_gives_the_scores_of_graded_systems(night, run, names):
     night([70] * 3, "compare.systems=systems.yaml")
     shown = run("task=collect").out
     assert ("1 run of task=grade" in shown, "0.70" in shown, "Win" in shown) == (True, True, False)
+
+
+@pytest.mark.parametrize(
+    ("change", "systems"),
+    [("grade.threshold=0.4", ()), ("provider.model=other", ("compare.systems=systems.yaml",))],
+)
+def test_other_settings_are_no_way_past_the_gate(night, change, systems):
+    Path("systems.yaml").write_text("app: {file: answers.jsonl}")
+    gate = *GATE, *systems
+    first = night(GOOD, *gate)
+    assert night(GOOD, *gate, "grade.threshold=0.3").status == 0  # As in a first night's sweep.
+    shutil.rmtree(next(p for p in first.folder.parent.iterdir() if p != first.folder))
+    for scores in (BROKEN, [11, *BROKEN[1:]]):
+        result = night(scores, *gate, change)
+        assert (result.status, "compare.accept=true" in result.out) == (2, True)
+        assert first.folder.name in result.results["gate"]["reason"]
+    assert night([79] * 20, *gate, change, "compare.accept=true").status == 0
+    assert [night(scores, *gate, change).status for scores in (GOOD, BROKEN)] == [0, 3]
+
+
+def test_other_data_and_other_systems_have_a_first_night_of_their_own(night):
+    Path("systems.yaml").write_text("app: {file: answers.jsonl}")
+    data_file(good_rows(BROKEN), "other.jsonl")
+    others = ("data.path=other.jsonl", "compare.systems=systems.yaml", "data.shard=1/2")
+    night(GOOD, *GATE)
+    assert [night(BROKEN, *GATE, other).status for other in others] == [0, 0, 0]
+
+
+def test_a_history_with_bare_cr_line_ends_is_not_taken_for_an_empty_one(night):
+    night(GOOD, *GATE)
+    path = night([81] * 20, *GATE).folder / "history.jsonl"
+    path.write_bytes(saved := path.read_bytes().replace(b"\n", b"\r"))
+    result = night(BROKEN, *GATE)
+    assert (result.status, path.read_bytes()) == (1, saved)
+    assert "history.jsonl has CR line ends" in result.err
+    path.write_bytes(saved.replace(b"\r", b"\r\n"))
+    assert night(BROKEN, *GATE).status == 3
