@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from omegaconf import DictConfig, OmegaConf
+
 from dualjudge.data import Response, Row, Sample, disk_list
 from dualjudge.data.id_files import (
     read_labels_files,
@@ -95,6 +97,11 @@ class GradeTask(JobTask):
         if setup.settings.certify is not None:
             job.certifier = Certifier.for_grades(setup.settings.certify, spec, job.threshold)
         return _of_systems(setup, job) if compare.systems else job
+
+    def prepare_merge(self, cfg: DictConfig) -> None:
+        """A report needs the guidance, which names columns and may hold a pass mark."""
+        cfg.grade.rubric = cfg.grade.rubric or OmegaConf.select(cfg, "mode.guidance")
+        super().prepare_merge(cfg)
 
     def plan(self, setup: Setup, job: Job[Any, Any]) -> RunPlan:
         plan = super().plan(setup, job)

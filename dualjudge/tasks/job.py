@@ -54,5 +54,9 @@ class JobTask:
         command = current_command(digest(self.needed_to_report(plan.identity)))
         return plan.of_shard(Shard.parse(setup.source.shard), command)
 
+    def prepare_merge(self, cfg: DictConfig) -> None:
+        """Take out of a shard's config what only its calls needed."""
+        cfg.update({key: None for key in self.only_for_calls if key in cfg})
+
     def needed_to_report(self, identity: Mapping[str, object]) -> dict[str, object]:
         return {key: value for key, value in identity.items() if key not in self.only_for_calls}

@@ -83,7 +83,7 @@ def _build(
         cfg.data.path = path
     Settings.of(resolved(cfg)).extend_import_path()
     task = build(cfg, "task", JobTask)
-    cfg.update({key: None for key in task.only_for_calls if key in cfg})
+    task.prepare_merge(cfg)
     setup = Setup(cfg, task.name, task.reads, "merge")
     if HIDDEN in json.dumps(setup.config, default=str):
         raise InputError("some of their settings look secret, and were not saved.")

@@ -196,6 +196,20 @@ def test_shards_merge_into_the_whole_run(run, command, server):
     assert (whole.parent / "rubric.yaml").exists()
 
 
+@pytest.mark.parametrize("mode", ["per_sample", "category"])
+def test_shards_with_guidance_merge_with_its_columns_and_its_pass_mark(run, command, server, mode):
+    Path("guide.yaml").write_text("guidance: Go by {context}.\nthreshold: 0.25")
+    settings = "task=grade", *data_file(ROWS[:4]), f"mode={mode}", "mode.guidance=guide.yaml"
+    shards = [run(*settings, f"data.shard={shard}") for shard in ("1/2", "2/2")]
+    calls = len(server.calls)
+    merged = command("task=collect", "tracking=none")
+    assert (merged.status, len(server.calls)) == (0, calls), merged.out
+    (whole,) = (p for p in Path("outputs/default").glob("*/results.json") if "shard" not in str(p))
+    results = json.loads(whole.read_text())
+    assert (results["counts"]["scored"], results["settings"]["grade"]) == (4, {"threshold": 0.25})
+    assert results["passed"] == sum(shard.results["passed"] for shard in shards)
+
+
 def test_peoples_scores_measure_the_judge_and_correct_its_mean(run, server):
     human = [1 + i % 4 for i in range(12)] + [None, "", "N/A"] * 4
     rows = good_rows([2 + i % 4 for i in range(24)], human_score=human)
