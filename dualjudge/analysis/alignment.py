@@ -99,7 +99,7 @@ def alignment_test(trials: Sequence[Trial]) -> AlignmentTest | None:
         return None
     leads: Mapping[str, int] = {t.id: (t.after == t.people) - (t.before == t.people) for t in both}
     needed = None
-    if gain.standing == "can't tell":
+    if gain.standing == "can't tell" and before.agreement < 1:
         wins = (1 + np.array(list(leads.values()))) / 2
         standing = standing_by_wins(wins, np.array([t.question or t.id for t in both]))
         needed = standing.questions_needed if standing and standing.lead > 0 else None

@@ -117,6 +117,8 @@ def _sentences(test: AlignmentTest, learnt: Learnt, unit: str) -> Iterator[str]:
 
 
 def _to_settle(test: AlignmentTest) -> str:
+    if test.before == 1:
+        return "It agrees with every test label."
     if not test.labels_needed:
         return ""
     labels = f"{test.labels_needed:,} random labels in all"

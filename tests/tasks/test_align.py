@@ -151,6 +151,18 @@ def test_a_useless_or_harmful_candidate_is_not_advised(align, server, rule, kind
     assert "Adopt" not in result.out
 
 
+@pytest.mark.parametrize("mistakes", [0, 1])
+def test_a_judge_that_agrees_with_every_test_label_needs_no_more_labels(align, mistakes):
+    rows = answers(kinds=("plain", "wrong"))
+    tested = align(rows=rows).records
+    for row in [row for row in rows if row["id"] not in tested][:mistakes]:
+        row |= {"response": "A hedge", "human_score": 0}
+    result = align(rows=rows)
+    found = result.results["align"]
+    assert (found["before"], len(found["rules"]), found["labels_needed"]) == (1, mistakes, None)
+    assert "random labels" not in result.out
+
+
 def test_a_candidate_is_frozen_and_a_later_one_is_told_of_it(align, run, server):
     def fails_once_guided(call):
         return (
