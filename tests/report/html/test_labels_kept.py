@@ -190,6 +190,8 @@ def test_the_queue_takes_a_mark_on_each_criterion_beside_the_answer(run, server,
     queue = page.get_by_role("dialog")
     for text in ("We are a bank", "Polite and calm", "3: neutral", "score, -0.5 to 1"):
         expect(queue).to_contain_text(text)
+    expect(queue).to_contain_text("It is supported by context")
+    assert "{context}" not in page.locator("body").inner_text()
     assert "On Tone" not in queue.text_content()
     expect(queue.locator("[aria-pressed=true]")).to_have_count(0)
     for key, name in (("0", "Not met"), ("1", "1: rude"), ("1", "Present")):

@@ -28,6 +28,13 @@ const mean = (numbers) => sum(numbers) / numbers.length;
 const nameKey = (name) =>
   name.normalize("NFKC").toLowerCase().replaceAll("_", " ").trim().replace(/^\*\*|\*\*$/g, "").trim().replace(/\s+/g, " ");
 
+// A rubric names a text in braces. A person finds that text on the page, under its name.
+function inWords(rubricText, shown) {
+  const key = (name) => nameKey(name.replace(/[.-]/g, " "));
+  const names = ["question", "prompt", "response", "reference", ...shown.map(([name]) => name)].map(key);
+  return rubricText?.replace(/\\[a-zA-Z]+(?:\{[^{}]*\})+|(?<![_^\\])\{\{?([^{}]+)\}\}?/g, (all, name) => (name && names.includes(key(name)) ? name.trim() : all));
+}
+
 // An exact half goes to the even digit, as in the figures that Python drew.
 function fixed(number, places = 2) {
   const halves = Math.abs(number) * 2 ** (places + 1);

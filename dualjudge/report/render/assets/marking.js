@@ -17,17 +17,17 @@ addEventListener("click", (event) => {
 }, true);
 
 // A key is the mark that it gives, wherever the marks are single digits.
-function criterionForm({ name, description, weight, must_pass, levels }) {
+function criterionForm({ name, description, weight, must_pass, levels }, texts) {
   const words = weight < 0 ? ["Absent", "Present"] : ["Not met", "Met"];
   const scale = levels?.length ? levels : words.map((word, score) => ({ score, description: word }));
   const areDigits = scale.every(({ score }) => /^\d$/.test(score));
   const options = scale.map(({ score, description }, i) => ({
     key: areDigits ? String(score) : "abcdefghi"[i],
-    text: levels?.length ? `${score}: ${description}` : description,
+    text: levels?.length ? `${score}: ${inWords(description, texts)}` : description,
     label: String(score),
   }));
   const kind = [must_pass && "must pass", weight < 0 && "a fault"].filter(Boolean).join(", ");
-  return { name, kind, about: description, options: [...options, { key: "x", text: "n/a", label: "n/a" }] };
+  return { name, kind, about: inWords(description, texts), options: [...options, { key: "x", text: "n/a", label: "n/a" }] };
 }
 
 // The `review` of graded responses. A criterion that code checks needs no mark.
@@ -39,8 +39,8 @@ function scoreReview(body) {
     const total = (sign) => sum(criteria.map(({ weight }) => Math.max(0, sign * weight)));
     return {
       lowest: total(1) ? -Math.ceil((100 * total(-1)) / total(1) - 1e-9) / 100 + 0 : 0,
-      criteria: criteria.filter(({ check }) => !check).map(criterionForm),
-      guidance: rubric?.guidance,
+      criteria: criteria.filter(({ check }) => !check).map((criterion) => criterionForm(criterion, item.texts)),
+      guidance: inWords(rubric?.guidance, item.texts),
     };
   }
   return {

@@ -248,7 +248,7 @@ function criteriaTable(pair, listing, weights) {
     });
   const row = ({ name, description, weight, mustPass }, i) =>
     el("div.weighed", {},
-      el("div", {}, el("b", { dir: "auto" }, name), mustPass && [" ", tag("must-pass", "series-1")], el("small", { dir: "auto" }, description)),
+      el("div", {}, el("b", { dir: "auto" }, name), mustPass && [" ", tag("must-pass", "series-1")], el("small", { dir: "auto" }, inWords(description, [...(pair.columns ?? []), ...(pair.ownColumns ?? [])]))),
       el("div", {},
         adjustable ? weightSlider(weights, rubric, i) : el("b", {}, percent(weight, 0)),
         kind === "fuzzy" && live("small", () => `fuzzy: ${percent(weights.of(rubric).fuzzy[i], 0)}`)),

@@ -23,7 +23,7 @@ const scoresTag = (scores, plural, colour) =>
 function responseView({ outcome, finding, heading, extras, remarks, sides, ...kind }) {
   const scoreRow = (score, item) =>
     el("div.weighed", {},
-      el("div", { dir: "auto" }, el("b", {}, score.name), el("small", {}, score.about)),
+      el("div", { dir: "auto" }, el("b", {}, score.name), el("small", {}, inWords(score.about, item.texts))),
       el("div.tags", {}, finding(score) && tag(...finding(score)), extras?.(score, item)),
       el("div", { dir: "auto" }, withInlineCode(score.reason), score.rawReply && textBox(score.rawReply, `The reply to ${score.name}`)));
   const verdict = (item) => tag(outcome(item)[0], `solid.${outcome(item)[1]}`);
@@ -54,7 +54,7 @@ function responseView({ outcome, finding, heading, extras, remarks, sides, ...ki
         el("div", { dir: "auto" }, withInlineCode(score.reason)));
     const row = ([score]) =>
       el("div.weighed", {},
-        el("div", { dir: "auto" }, el("b", {}, score.name), el("small", {}, score.about)),
+        el("div", { dir: "auto" }, el("b", {}, score.name), el("small", {}, inWords(score.about, item.texts))),
         el("div.tags", {}, extras(score, both.find((each) => each.scores.includes(score)))),
         el("div.sides", {}, both.map((each) => said(each, each.scores.find(({ name }) => nameKey(name) === nameKey(score.name))))));
     const criteria = [...Map.groupBy([item, ...both].flatMap((each) => each.scores), ({ name }) => nameKey(name)).values()];
