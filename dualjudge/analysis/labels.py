@@ -59,11 +59,11 @@ class Labels(Generic[T]):
     in_records: bool = False
     """Whether each record's own label counts, in place of `random` and `picked`."""
 
-    def under(self, rubric: Rubric | None, records: Iterable[ItemRecord] = ()) -> "Labels[T]":
+    def under(self, rubric: Rubric | None, items: Iterable[Item | ItemRecord] = ()) -> "Labels[T]":
         """With what the judge's rubric says about labels, and a warning of any that it bars."""
         if rubric is None:
             return self
-        taught = (r.id for r in records if r.question_hash in rubric.learnt_from)
+        taught = (item.id for item in items if item.question_hash in rubric.learnt_from)
         count = rubric.learnt_from and sum(i in self.random or i in self.marks for i in taught)
         warnings = list(self.warnings)
         if count:
@@ -84,6 +84,18 @@ def winner_labels(
 ) -> Labels[Winner]:
     """Several people's labels give their majority's. Stored records get only the files' labels."""
     return _joined(pairs, files, "pair", lambda label: label, _commonest, seed)
+
+
+def measuring(labels: Labels[Winner], rubric: Rubric, pairs: Sequence[Pair]) -> Labels[Winner]:
+    """Without the random labels on the questions that taught the rubric."""
+    if not (labels := labels.under(rubric, pairs)).taught:
+        return labels
+    taught = {pair.id for pair in pairs if pair.question_hash in labels.taught}
+    return replace(
+        labels,
+        random={id_: label for id_, label in labels.random.items() if id_ not in taught},
+        votes={id_: votes for id_, votes in labels.votes.items() if id_ not in taught},
+    )
 
 
 def score_labels(

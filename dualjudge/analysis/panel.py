@@ -61,6 +61,8 @@ class Panelist:
     orders: Orders = "both"
     key: Mapping[str, str] = field(default_factory=dict)
     """Identifies the judge when a saved panel is applied to other data. Defaults to the name."""
+    taught: frozenset[str] = frozenset()
+    """The hashes of the questions that taught its rubric."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "key", self.key or {"name": self.name})
@@ -241,6 +243,7 @@ class PanelFit:
         fitted_on = set(self.panel.fitted_on)
         ranked = (self.pairs[i] for i in np.argsort(abs(self.probabilities - 0.5), kind="stable"))
         known |= {pair.id for pair, margins, _ in self._arm_margins() if not margins}
+        known |= {p.id for p in self.pairs for j in self.judges if p.question_hash in j.taught}
         return [p for p in ranked if p.id not in known and p.text_hash not in fitted_on][:count]
 
     def records(self) -> list[Record]:

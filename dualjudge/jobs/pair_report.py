@@ -7,7 +7,12 @@ from functools import partial
 from dualjudge.analysis import summarise
 from dualjudge.analysis.agreement import pair_verdict
 from dualjudge.analysis.gate import Limits, with_min_agreement
-from dualjudge.analysis.labels import LabelledRecords, Labels, labelled_pairs, winner_labels
+from dualjudge.analysis.labels import (
+    LabelledRecords,
+    labelled_pairs,
+    measuring,
+    winner_labels,
+)
 from dualjudge.analysis.ranking import Unanswered, baseline_among
 from dualjudge.analysis.review import review_of
 from dualjudge.data import Pair, Winner
@@ -88,7 +93,7 @@ def pair_report(
     given = KeptLabels(folder).take(settings.labels, partial(shown_of, pairs, records))
     every = winner_labels(pairs, given.files, settings.seed)
     rubric = spec.mode.shown_rubric or Rubric((), learnt_from=settings.taught)
-    labels = _measuring(every.under(rubric, records.values()), pairs)
+    labels = measuring(every, rubric, pairs)
     listed = labelled_pairs(pairs, every), LabelledRecords(records, every.random)
     pairs, own = labelled_pairs(pairs, labels), LabelledRecords(records, labels.random)
     summary = summarise(pairs, own.values(), arms, spec.orders)
@@ -128,18 +133,6 @@ def pair_report(
     verdicts = (pair_verdict(record, random_labels.get(record.id)) for record in records.values())
     report = with_certificate(report, certifier, verdicts, every.random, folder)
     return given.added_to(report, None if reviewed.looks_picked else every)
-
-
-def _measuring(labels: Labels[Winner], pairs: Iterable[Pair]) -> Labels[Winner]:
-    """Without the random labels on the questions that taught the rubric."""
-    if not labels.taught:
-        return labels
-    taught = {pair.id for pair in pairs if pair.question_hash in labels.taught}
-    return replace(
-        labels,
-        random={id_: label for id_, label in labels.random.items() if id_ not in taught},
-        votes={id_: votes for id_, votes in labels.votes.items() if id_ not in taught},
-    )
 
 
 def _as_spelt(baseline: str | None, names: Iterable[str]) -> str | None:

@@ -87,7 +87,8 @@ def _judges_at(path: Path) -> Iterator[Panelist]:
             opinions[record.id] = _opinion_in_run(record, arm)
     for arm, opinions in by_arm.items():
         key = {name: str(value) for name, value in flattened({**method, "arm": arm})}
-        yield Panelist(f"{run.name}/{arm}", opinions, run.settings["orders"], key)
+        taught = run.review.labels.taught
+        yield Panelist(f"{run.name}/{arm}", opinions, run.settings["orders"], key, taught)
 
 
 def _opinion_in_file(row: Recorded, orders: Orders) -> Opinion:

@@ -8,7 +8,7 @@ from pathlib import Path
 from omegaconf import DictConfig
 
 from dualjudge.analysis.calibration import calibration_of
-from dualjudge.analysis.labels import Labels, labelled_pairs, winner_labels
+from dualjudge.analysis.labels import Labels, labelled_pairs, measuring, winner_labels
 from dualjudge.analysis.panel import Panel, PanelFit, Panelist, fit_panel, pairs_seen, with_inputs
 from dualjudge.analysis.review import review_of
 from dualjudge.analysis.shown import Shown
@@ -25,6 +25,7 @@ from dualjudge.report import Report
 from dualjudge.report.calibrate import calibrate_report, with_what_to_label
 from dualjudge.report.labels import Reviewed
 from dualjudge.report.pair_listing import pair_listing
+from dualjudge.rubrics import Rubric
 from dualjudge.runs import RecordLog, RunFolder
 from dualjudge.runs.calibration import (
     LABEL_NEXT,
@@ -101,7 +102,9 @@ def _fit(setup: Setup) -> tuple[RunPlan, PanelFit, RunLabels[Winner], Labels[Win
         kept = KeptLabels(plan.folder)
         kept.inherit(files, winner_label, rounds)
         given = kept.take(files, partial(_shown, pairs, judges))
-    labels = winner_labels(pairs, given.files, seed)
+    taught = frozenset(question for judge in judges for question in judge.taught)
+    every = winner_labels(pairs, given.files, seed)
+    labels = measuring(every, Rubric((), learnt_from=taught), pairs)
     picked = _all_picked(setup, {pair.id for pair in pairs})
     fit = fit_panel(
         spread_sample(list(labelled_pairs(pairs, labels)), setup.source.max_samples, seed),

@@ -85,3 +85,18 @@ def test_labels_that_taught_the_rubric_count_in_no_merge_and_no_table(run, comma
     assert "right on 5 of 6 labelled pairs" in merged.out
     labelled = command(*COLLECT, labels_file({0: "B", 1: "A"}))
     assert figures(labelled, "accuracy") == [4 / 6]
+
+
+def test_labels_that_taught_one_judges_rubric_count_in_no_panel(run, command, server):
+    server.script = lambda call: '{"score_a": 9, "score_b": 2}'  # Wrong on the odd pairs.
+    taught = " ".join(Pair(row["question"], "a", "b").question_hash for row in rows(10)[0:8:2])
+    Path("guide.yaml").write_text(f'guidance: Be fair.\nlearnt_from: "{taught}"')
+    data = data_file(rows(10))
+    judges = run(*data, *QUICK).folder, run(*data, *QUICK, "mode.guidance=guide.yaml").folder
+    setting = f"calibrate.judges=[{','.join(map(str, judges))}]"
+    result = command("task=calibrate", setting, *data, "tracking=none")
+    assert "Left out 4 random labels" in result.out
+    labelled = [id_ for id_, record in result.records.items() if record["label"]]
+    assert labelled == ["p1", "p3", "p5", "p7", "p8", "p9"]
+    assert result.results["arms"]["panel"]["accuracy"] == pytest.approx(1 / 6)
+    assert not (result.folder / "label_next.csv").exists()
