@@ -149,6 +149,12 @@ class JudgeSpec:
     def evaluator(self) -> Evaluator:
         """The scorer of pairs."""
         steps, aggregator = self.steps(), self.aggregator
+        if self.mode.half_edited and aggregator.uses_rubric and aggregator.arms != Crisp.arms:
+            raise InputError(
+                f"mode.criteria_config: in the category {self.mode.half_edited[0]!r:.80}, weight "
+                "was edited, but this aggregator goes by fuzzy_weight, which is still the judge's. "
+                "Delete each fuzzy_weight in that category, or edit those too."
+            )
         # An aggregator that uses no criteria leaves the mode unprepared, and saves no rubric.
         rubrics = self._finder(steps, self.mode if aggregator.uses_rubric else PerSample())
         settings = {

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
@@ -32,7 +33,10 @@ _log = logging.getLogger(__name__)
 
 LEFT_TO_JUDGE = "left_to_judge"
 
-_NOTE = "weight drives crisp. fuzzy_weight drives fuzzy and dual: edit it too, or delete it."
+AS_WRITTEN = "as_written"
+
+_NOTE = "Edit weight, and fuzzy_weight follows it unless you edit that too. Leave as_written alone."
+_HASHED = "weight drives crisp. fuzzy_weight drives fuzzy and dual: edit it too, or delete it."
 
 
 class _JsonObject(BaseModel):
@@ -61,16 +65,14 @@ class _JsonObject(BaseModel):
 class _WeighedEntry(_JsonObject, CriterionEntry):
     """Its texts are kept as they are typed, because `criteria_hash` covers them."""
 
-    known_keys = ("name", "description", "weight", "fuzzy_weight")
+    known_keys = ("name", "description", "weight", "fuzzy_weight", AS_WRITTEN)
 
     name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     description: str = ""
     weight: NonNegative
     fuzzy_weight: NonNegative | None = None
-
-    @property
-    def fuzzy(self) -> float:
-        return self.weight if self.fuzzy_weight is None else self.fuzzy_weight
+    as_written: tuple[float, float] | None = None
+    """The two weights before any edit."""
 
 
 class _CategoryEntry(_JsonObject):
@@ -83,7 +85,7 @@ class _CategoryEntry(_JsonObject):
     def _check_criteria(cls, entries: list[_WeighedEntry]) -> list[_WeighedEntry]:
         if len({name_key(entry.name) for entry in entries}) < len(entries):
             raise ValueError("two criteria have the same name")
-        if not any(entry.weight for entry in entries) or not any(entry.fuzzy for entry in entries):
+        if not any(entry.weight for entry in entries) or not any(_fuzzy_weights(entries)):
             raise ValueError("at least one weight, and one fuzzy_weight, must be above 0")
         return entries
 
@@ -93,13 +95,22 @@ class _CategoryEntry(_JsonObject):
         return Rubric(
             criteria=tuple(entry.criterion().for_pairs() for entry in self.criteria),
             weights=_shares([entry.weight for entry in self.criteria]),
-            fuzzy_weights=_shares([entry.fuzzy for entry in self.criteria]),
+            fuzzy_weights=_shares(_fuzzy_weights(self.criteria)),
             cr=cr,
             cr_repaired=cr_repaired,
             consistent=cr_repaired <= CR_LIMIT,
             category=category,
             by_hand=self.cr is None,
         )
+
+    @property
+    def is_half_edited(self) -> bool:
+        """Whether a person's weights stand beside the judge's fuzzy ones, with no `as_written`."""
+        if any(entry.as_written for entry in self.criteria):
+            return False
+        weights, fuzzy = [entry.weight for entry in self.criteria], _fuzzy_weights(self.criteria)
+        differ = not all(map(math.isclose, _shares(weights), _shares(fuzzy)))
+        return differ and _are_computed(fuzzy) and not _are_computed(weights)
 
 
 class _CriteriaFile(_JsonObject):
@@ -110,8 +121,8 @@ class _CriteriaFile(_JsonObject):
     """Categories whose rubric failed or was never needed. The judge writes those."""
 
 
-def read_criteria_file(path: Path) -> tuple[dict[str, Rubric], list[str]]:
-    """The rubrics, with weights that sum to 1, and the categories that are left to the judge."""
+def read_criteria_file(path: Path) -> tuple[dict[str, Rubric], list[str], list[str]]:
+    """The rubrics, the categories that are left to the judge, and those that are half edited."""
     text = read_text(path)
     unknown: set[str] = set()
     try:
@@ -128,7 +139,8 @@ def read_criteria_file(path: Path) -> tuple[dict[str, Rubric], list[str]]:
             f"A criterion's keys are {', '.join(_WeighedEntry.known_keys)}."
         )
     rubrics = {name: entry.rubric(name) for name, entry in file.categories.items()}
-    return rubrics, _without_rubric(file.left_to_judge, rubrics)
+    half_edited = [name for name, entry in file.categories.items() if entry.is_half_edited]
+    return rubrics, _without_rubric(file.left_to_judge, rubrics), half_edited
 
 
 def format_criteria(rubrics: Mapping[str, Rubric], categories: Iterable[str] = ()) -> str:
@@ -136,8 +148,10 @@ def format_criteria(rubrics: Mapping[str, Rubric], categories: Iterable[str] = (
 
     Any of the data's `categories` that no rubric serves is left to the judge.
     """
-    written = {name: _category_contents(rubrics[name]) for name in sorted(rubrics)}
-    contents = {"format": 1, "note": _NOTE, "categories": written}
+    contents = _contents(rubrics, _NOTE)
+    for category in contents["categories"].values():
+        for entry in category["criteria"]:
+            entry[AS_WRITTEN] = entry["weight"], entry["fuzzy_weight"]
     fallback = rubrics.get(ANY_CATEGORY)
     # A rubric `all` with no judgments came from a file, where it serves every other category.
     serves_all = fallback and not fallback.judgments
@@ -148,7 +162,12 @@ def format_criteria(rubrics: Mapping[str, Rubric], categories: Iterable[str] = (
 
 def criteria_hash(rubrics: Mapping[str, Rubric]) -> str:
     """For a run's fingerprint. Stored runs are named by it, so this text must never change."""
-    return digest(format_criteria(rubrics))[:16]
+    return digest(to_json(_contents(rubrics, _HASHED), indent=2).decode() + "\n")[:16]
+
+
+def _contents(rubrics: Mapping[str, Rubric], note: str) -> dict[str, Any]:
+    written = {name: _category_contents(rubrics[name]) for name in sorted(rubrics)}
+    return {"format": 1, "note": note, "categories": written}
 
 
 def _category_contents(rubric: Rubric) -> dict[str, object]:
@@ -171,6 +190,22 @@ def _reject_duplicate_keys(items: list[tuple[str, Any]]) -> dict[str, Any]:
         if count > 1:
             raise ValueError(f"{key!r} appears twice in one object")
     return dict(items)
+
+
+def _fuzzy_weights(entries: Sequence[_WeighedEntry]) -> list[float]:
+    """Once a weight is edited, the fuzzy weights that were not give way to the weights."""
+    is_edited = any(e.as_written and e.weight != e.as_written[0] for e in entries)
+
+    def fuzzy(entry: _WeighedEntry) -> float:
+        is_outdated = is_edited and entry.as_written and entry.fuzzy_weight == entry.as_written[1]
+        return entry.weight if entry.fuzzy_weight is None or is_outdated else entry.fuzzy_weight
+
+    return list(map(fuzzy, entries))
+
+
+def _are_computed(weights: Sequence[float]) -> bool:
+    """The judge's weights sum to 1, and have more digits than a person types."""
+    return math.isclose(sum(weights), 1) and any(round(w, 9) != w for w in weights)
 
 
 def _shares(weights: Sequence[float]) -> tuple[float, ...]:

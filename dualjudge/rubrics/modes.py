@@ -38,6 +38,8 @@ class Mode(ABC):
     """A person's rubric for every item, as it was written."""
     guide: Rubric | None = None
     """A person's rubric with no criteria, where there is no `given_rubric`."""
+    half_edited: Sequence[str] = ()
+    """The categories in which a person's edit of the weights doesn't reach the fuzzy arm."""
 
     @abstractmethod
     async def rubric_for(self, pair: Item, write: WriteRubric, /) -> Rubric:
@@ -126,7 +128,7 @@ class PerCategory(Mode):
                 raise InputError(f"Put the guidance in {criteria_config}, and drop mode.guidance.")
             self._serve_all_with(read_rubric(criteria_config))
         elif criteria_config:
-            self.rubrics, left_to_judge = read_criteria_file(criteria_config)
+            self.rubrics, left_to_judge, self.half_edited = read_criteria_file(criteria_config)
             self._from_file = dict(self.rubrics)
             self._left_to_judge = set(map(name_key, left_to_judge))
         self._by_name_key = {name_key(name): rubric for name, rubric in self._from_file.items()}

@@ -15,7 +15,7 @@ from typing import Any, Protocol, TypeVar
 from pydantic_core import to_jsonable_python
 
 from dualjudge.errors import InputError
-from dualjudge.rubrics.criteria_file import LEFT_TO_JUDGE, format_criteria
+from dualjudge.rubrics.criteria_file import AS_WRITTEN, LEFT_TO_JUDGE, format_criteria
 from dualjudge.rubrics.modes import GIVEN_RUBRIC
 from dualjudge.rubrics.rubric import Rubric
 
@@ -157,8 +157,9 @@ def _as_json(rubric: Rubric) -> object:
 
 
 def _rubrics_in(text: str) -> object:
-    """A criteria file's contents, apart from the categories that had no rubric yet."""
+    """A criteria file's contents, apart from the keys that say nothing of its rubrics."""
+    others = dict.fromkeys(("note", AS_WRITTEN, LEFT_TO_JUDGE))
     try:
-        return {**json.loads(text), LEFT_TO_JUDGE: None}
-    except (ValueError, TypeError, RecursionError):
+        return json.loads(text, object_hook=lambda keys: keys | others)
+    except (ValueError, RecursionError):
         return None

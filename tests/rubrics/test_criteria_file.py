@@ -59,6 +59,16 @@ def test_what_is_written_reads_back_the_same(file):
     assert read_criteria(file(format_criteria(rubrics))) == rubrics
 
 
+def test_an_edited_fuzzy_weight_holds_with_or_without_an_edited_weight(file):
+    content = json.loads(format_criteria(read_criteria(file(file_with(TWO)))))
+    right, _ = content["categories"]["math"]["criteria"]
+    right["fuzzy_weight"] = 0.25
+    assert read_criteria(file(content))["math"].fuzzy_weights == (0.5, 0.5)
+    right["weight"] = 1
+    rubric = read_criteria(file(content))["math"]
+    assert (rubric.weights, rubric.fuzzy_weights) == ((0.8, 0.2), (0.5, 0.5))
+
+
 def test_only_the_category_all_is_a_fallback(file):
     content = file_with(TWO)
     with pytest.raises(InputError, match="no criteria for the category 'law'"):

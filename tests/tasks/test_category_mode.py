@@ -2,6 +2,8 @@ import json
 import shlex
 from pathlib import Path
 
+import pytest
+
 from tests.support.runs import data_file, rows
 
 MINE = {"categories": {"all": {"criteria": [{"name": "Tact", "weight": 2}]}}}
@@ -22,6 +24,7 @@ def test_a_rubric_is_written_once_for_each_category(run, server):
         "description",
         "weight",
         "fuzzy_weight",
+        "as_written",
     ]
     assert result.results["cr"]["rubrics"] == 2
 
@@ -56,6 +59,46 @@ def test_task_criteria_stops_at_a_file_that_can_be_edited_and_passed_back(run, s
     assert server.steps == {"comparison": 8, "direct": 8}
     assert judged.records["p2"]["rubric"]["criteria"] == [{"name": "Tact", "description": ""}]
     assert judged.records["p2"]["rubric"]["weights"] == [1]
+
+
+def edited(path, weights, without=()):
+    """The settings for a copy of the file with these weights."""
+    content = json.loads(path.read_text())
+    for entry, weight in zip(content["categories"]["x"]["criteria"], weights, strict=True):
+        entry["weight"] = weight or entry["weight"]
+        for key in without:
+            del entry[key]
+    Path("mine.json").write_text(json.dumps(content))
+    return *data_file(rows(1)), "mode=category", "mode.criteria_config=mine.json"
+
+
+def test_an_edited_weight_reaches_every_arm_with_no_new_call(run, server):
+    first = run(*data_file(rows(1)), "mode=category")
+    path, judges = first.folder / "criteria_config.json", first.records["p0"]["rubric"]
+    server.calls.clear()
+    for typed in ([0.1, 0.2, 0.7], judges["weights"][::-1]):
+        rubric = run(*edited(path, typed)).records["p0"]["rubric"]
+        assert rubric["fuzzy_weights"] == rubric["weights"] == pytest.approx(typed)
+    rubric = run(*edited(path, [None] * 3)).records["p0"]["rubric"]
+    assert rubric["fuzzy_weights"] == pytest.approx(judges["fuzzy_weights"])
+    assert rubric["fuzzy_weights"] != pytest.approx(rubric["weights"])
+    assert server.calls == []
+
+
+def test_in_an_earlier_releases_file_an_edit_that_would_be_ignored_is_refused(run):
+    first = run(*data_file(rows(1)), "mode=category")
+    path, old = first.folder / "criteria_config.json", ["as_written"]
+    assert run(*edited(path, [None] * 3, old)).folder == run(*edited(path, [None] * 3)).folder
+    for typed in ([None, None, 5], [0.1, 0.2, 0.7]):
+        refused = run(*edited(path, typed, old))
+        assert (refused.status, "Delete each fuzzy_weight" in refused.err) == (1, True)
+    assert run(*edited(path, typed, old), "aggregator=crisp").status == 0
+    rubric = run(*edited(path, typed, [*old, "fuzzy_weight"])).records["p0"]["rubric"]
+    assert rubric["fuzzy_weights"] == pytest.approx(typed)
+
+    edited(path, [None] * 3, old)
+    Path("mine.json").replace(path)
+    assert "was edited" not in run(*data_file(rows(2)), "mode=category").out
 
 
 def test_a_criteria_file_is_identified_by_its_contents(run):

@@ -172,7 +172,7 @@ function criteriaFile(original, shared, weights) {
   for (const [category, { criteria }] of Object.entries(file.categories)) {
     if (!shared.has(category)) continue;
     const { crisp, fuzzy } = weights.of(shared.get(category));
-    criteria.forEach((c, i) => Object.assign(c, { weight: crisp[i], fuzzy_weight: fuzzy[i] }));
+    criteria.forEach((c, i) => Object.assign(c, { weight: crisp[i], fuzzy_weight: fuzzy[i], as_written: [crisp[i], fuzzy[i]] }));
   }
   return `${JSON.stringify(file, null, 2)}\n`;
 }
