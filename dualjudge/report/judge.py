@@ -131,9 +131,12 @@ def _answer(summary: PairSummary, reviewed: Reviewed | None, by_side: bool) -> l
     if not arm.labelled or (reviewed and reviewed.looks_picked):
         return wins
     corrected = list(reviewed.corrected_sentence()) if reviewed and by_side else []
-    if arm.labelled == arm.scored and not (reviewed and reviewed.corrected_leads):
-        return [accuracy_sentence(summary), *corrected, *wins]
-    return [*corrected, *wins, accuracy_sentence(summary)]
+    if arm.labelled < arm.scored:
+        return [*corrected, *wins, accuracy_sentence(summary)]
+    # With a label on every pair, people say who wins. The table of arms has the judge's counts.
+    if reviewed and reviewed.corrected_leads:
+        return [*corrected, accuracy_sentence(summary)]
+    return [accuracy_sentence(summary), *(corrected or wins)]
 
 
 def _sections(

@@ -1,5 +1,6 @@
 """What people's labels say about the judge and its results, and what to label next."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -49,15 +50,15 @@ _MISTAKES = {(PASS, FAIL): "false pass", (FAIL, PASS): "false failure"}
 
 
 def constant_sentence(human: Agreement) -> str:
+    guess = f"always saying {human.constant_guess} would get {percent(human.constant)}"
+    if human.against_constant == "can't tell" and human.agreement > human.constant:
+        return f"It takes more labels to show that the judge beats a constant guess: {guess}."
     standing = {
         "better": "The judge beats",
         "worse": "The judge does worse than",
         "can't tell": "The labels don't show that the judge beats",
     }[human.against_constant]
-    return (
-        f"{standing} a constant guess: always saying {human.constant_guess} would get "
-        f"{percent(human.constant)}."
-    )
+    return f"{standing} a constant guess: {guess}."
 
 
 def agreement_key_figures(human: Agreement) -> Iterator[KeyFigure]:
@@ -157,16 +158,20 @@ class Reviewed:
         standing = {"better": "A is ahead", "worse": "B is ahead"}.get(
             self.review.standing(counts.scored, counts.total) or "", "can't tell which is ahead"
         )
+        source = f"Corrected by {counted(self.review.random, 'random label')}"
         yield (
-            f"Corrected by {counted(self.review.random, 'random label')}, A wins "
+            f"{'By the labels' if self.review.random >= counts.scored else source}, A wins "
             f"{with_interval(a.estimate, a.interval)} and B {percent(b.estimate)}: {standing}."
         )
 
     def sentences(self) -> Iterator[str]:
         review = self.review
         if human := self.human:
-            kappa = "" if human.kappa is None else f"Cohen's kappa is {human.kappa:.2f}. "
-            yield kappa + constant_sentence(human)
+            said = [] if human.kappa is None else [f"Cohen's kappa is {human.kappa:.2f}."]
+            # Where the labels split evenly, a constant guess is chance, which has its own sentence.
+            if not math.isclose(human.constant, self.summary.main.chance or 0):
+                said.append(constant_sentence(human))
+            yield from filter(None, [" ".join(said)])
         if review.picked:
             yield (
                 f"The win rates count {counted(review.picked, 'picked label')} in place of the "

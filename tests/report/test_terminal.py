@@ -23,7 +23,18 @@ def test_few_pairs_cannot_be_distinguished_from_chance(run):
 
 
 def test_enough_pairs_can_be_distinguished_from_chance(run):
-    assert "right on 8 of 8 labelled pairs, better than chance." in run(*data_file(rows(8))).out
+    out = run(*data_file(rows(8))).out
+    assert out.split("\n\n")[1].splitlines()[:3] == [
+        "The dual verdict is right on 8 of 8 labelled pairs, better than chance.",
+        "By the labels, A wins 50.0% (15.7% to 84.3%) and B 50.0%: can't tell which is ahead.",
+        "Cohen's kappa is 1.00.",
+    ]
+    assert "win rate is" not in out
+
+
+def test_a_judge_that_is_ahead_of_a_constant_guess_on_few_labels_needs_more(run):
+    out = run(*data_file(rows(9))).out
+    assert "more labels to show that the judge beats a constant guess: always saying A" in out
 
 
 def test_with_no_labels_it_reports_win_rates(run):
