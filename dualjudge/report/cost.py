@@ -1,6 +1,6 @@
 """What a run cost, and the report of `estimate=true` on what it would cost."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from dualjudge.analysis.estimate import Estimate
 from dualjudge.judging.cascade import TYPICAL_CLOSE_SHARES
@@ -114,9 +114,14 @@ def estimate_report(
     return Report([f"{left}No call was made."], sections=[Section("Estimate", blocks)])
 
 
+def _span(least: float, most: float, worded: Callable[[float], str] = dollars) -> str:
+    """A range, or one figure where both ends read the same."""
+    return " to ".join(dict.fromkeys(map(worded, (least, most))))
+
+
 def _open_batches(estimate: Estimate) -> list[str]:
     least, most = estimate.sent
-    cost = f" ({dollars(least.cost)} to {dollars(most.cost)})" if least.cost and most.cost else ""
+    cost = f" ({_span(least.cost, most.cost)})" if least.cost and most.cost else ""
     requests = counted(most.calls, "request")
     return [f"{requests} in open batches{cost}, not counted above"] if most.calls else []
 
@@ -138,7 +143,7 @@ def _savings(estimate: Estimate, alternatives: Mapping[str, Estimate]) -> Iterat
 
     def line(setting: str, least: float, most: float) -> str:
         saved = 1 - least / (estimate.least.cost or 1)
-        return f"{setting}: {dollars(least)} to {dollars(most)}, about {saved:.0%} less"
+        return f"{setting}: {_span(least, most)}, about {saved:.0%} less"
 
     if estimate.in_batches:
         yield f"{line(_BATCH, *estimate.in_batches)}. Each round may take a day."
@@ -146,7 +151,7 @@ def _savings(estimate: Estimate, alternatives: Mapping[str, Estimate]) -> Iterat
         least, most = other.least, other.most
         if least.calls >= estimate.least.calls:
             continue
-        calls = f"{least.calls:,} to {most.calls:,} calls"
+        calls = f"{_span(least.calls, most.calls, '{:,}'.format)} calls"
         if least.cost and most.cost:
             yield f"{line(setting, least.cost, most.cost)}, in {calls}"
         else:

@@ -218,6 +218,12 @@ def test_an_estimate_needs_no_key_and_knows_listed_prices(run):
     assert 0 < estimated(result)["cost"][0] < estimated(result)["cost"][1] < 0.1
 
 
+def test_an_estimate_gives_one_figure_where_both_ends_are_the_same(run):
+    Path("rubric.yaml").write_text("criteria: [{name: Right, weight: 1}]")
+    result = run("task=estimate", "mode=category", "mode.criteria_config=rubric.yaml")
+    assert re.search(r"aggregator=cascade: \d+ calls", result.out)
+
+
 def test_an_estimate_says_what_the_cascade_and_batches_would_save(run):
     command = ("task=estimate", "provider=openai", "provider.model=gpt-6.1-terra")
     result = run(*command)
