@@ -33,6 +33,10 @@ _OTHER_SETTINGS = (
     "The previous result is in {}, and has other settings, such as its judge, rubric or threshold. "
     "To check these answers against it, run the gate with the settings in its config.yaml."
 )
+_MEDIAN_GONE = (
+    "A slow decline can't be ruled out, since the median good result and all better ones are "
+    "deleted. Restore {}."
+)
 _HOW_TO_ACCEPT = Notice(
     "If this change is meant, add compare.accept=true once, to make this result the baseline.",
     "advice",
@@ -134,10 +138,13 @@ class PreviousComparison:
     def _unless_declined(
         self, gate: Gate, history: History, data_hash: str, now: Sequence[ItemOutcome]
     ) -> Gate:
-        """The gate, or a failed one if a system is worse than its median result."""
+        """It fails if a system is worse than its median result, and can't pass without that."""
         reasons, tolerance = dict[str, str](), self.limits.tolerance
         for system in self.systems or [None]:
             if not (median := history.median(system, data_hash, self.settings.max_samples)):
+                continue
+            if not history.has_files(median):
+                gate = gate.held_back(_MEDIAN_GONE.format(history.files_of(median).path))
                 continue
             before, name = history.outcomes(median, self.listing), system or _ONE_SYSTEM
             compared = self._compared(system, now, before, history.graded(median))

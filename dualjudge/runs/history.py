@@ -65,11 +65,17 @@ class History:
     def median(
         self, system: str | None, data_hash: str, max_samples: int | None
     ) -> PastResult | None:
-        """By the system's mean, the middle one of the baselines that still have their files."""
+        """By the system's mean, the middle one of the baselines.
+
+        If its files are gone, the next best that has them stands in, so that the bar never drops.
+        """
         name, baselines = system or "", self._baselines(data_hash, max_samples)
-        found = [r for r in baselines if name in r.means and self._has_files(r)]
-        found.sort(key=lambda result: result.means[name])
-        return found[(len(found) - 1) // 2] if found else None
+        found = sorted((r for r in baselines if name in r.means), key=lambda r: r.means[name])
+        if not found:
+            return None
+        middle = found[(len(found) - 1) // 2]
+        as_good = (r for r in found if r.means[name] >= middle.means[name])
+        return next(filter(self.has_files, (middle, *as_good)), middle)
 
     def _baselines(self, data_hash: str, max_samples: int | None) -> Iterator[PastResult]:
         """The complete results that didn't fail, from the newest back to one that was accepted.
@@ -90,13 +96,13 @@ class History:
             if result.is_accepted:
                 return
 
-    def _has_files(self, result: PastResult) -> bool:
+    def has_files(self, result: PastResult) -> bool:
         return (self.files_of(result).path / RECORDS).exists()
 
     def outcomes(self, result: PastResult, listing: Listing | None) -> list[ItemOutcome]:
         """Those of an earlier result. `listing` is the present one, which can read its records."""
         files = self.files_of(result)
-        if not self._has_files(result) and result.scored:
+        if not self.has_files(result) and result.scored:
             raise InputError(
                 f"{files.path} is gone, and is needed to compare with. Restore it, or delete its "
                 f"line in {self._log.path}."
@@ -132,7 +138,7 @@ class History:
     def compared(self, result: PastResult, report: Report) -> SinceLast:
         """The report's items beside those of the last result on other data that has its files."""
         listing, before = report.listing, self.before(result.data_hash)
-        kept = filter(self._has_files, reversed(before))
+        kept = filter(self.has_files, reversed(before))
         last = next((r for r in kept if r.covers(result.max_samples)), None)
         now = list(outcomes_of(listing)) if listing else []
         earlier = matched(now, self.outcomes(last, listing)) if last else {}

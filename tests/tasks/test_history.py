@@ -187,6 +187,22 @@ def test_a_slow_decline_fails_though_each_step_passes(night, systems):
     assert [step(4, "compare.accept=true").status, step(5).status] == [0, 0]
 
 
+def test_deleting_old_results_never_lowers_the_bar(night):
+    def step(number, *settings):
+        return night([0] * number + [90] * (12 - number), *GATE, *settings)
+
+    *_, kept = (step(number).folder / "history" for number in range(3))
+    for page in kept.glob("*/report.html"):
+        page.unlink()
+    assert step(3).status == 3
+    shutil.rmtree(kept / "0002")  # The median's. The first night is better, and stands in.
+    assert step(3).status == 3
+    shutil.rmtree(kept / "0001")
+    undecided = step(3)
+    assert (undecided.status, "0002." in undecided.results["gate"]["reason"]) == (2, True)
+    assert [step(3, "compare.accept=true").status, step(4).status] == [0, 0]
+
+
 def test_rows_that_go_missing_a_few_each_night_fail_in_the_end(night):
     assert [night(GOOD[:count], *GATE).status for count in range(20, 14, -1)] == [0] * 5 + [3]
 
