@@ -48,6 +48,12 @@ def module_files(name: str, function: object) -> list[Path]:
     return [Path(file) for module in modules if (file := getattr(module, "__file__", None))]
 
 
+def code_hash(definitions: Iterable[Any]) -> str:
+    """Of the modules behind those classes or functions that are the user's. Empty with none."""
+    own = [each for each in definitions if each.__module__.partition(".")[0] != __package__]
+    return source_hash((f for each in own for f in module_files("", each)), ()) if own else ""
+
+
 def source_hash(modules: Iterable[Path], depends_on: Sequence[Path]) -> str:
     """Of these modules, the user's modules that they import, and the files of `depends_on`.
 

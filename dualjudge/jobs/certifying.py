@@ -20,6 +20,7 @@ from dualjudge.report.wording import listed
 from dualjudge.runs import RunFolder
 from dualjudge.spec import NO_JUDGE, JudgeSpec
 from dualjudge.text import digest
+from dualjudge.user_code import code_hash
 
 CERTIFICATE = "certificate.json"
 
@@ -86,6 +87,8 @@ class Certifier:
     ) -> "Certifier":
         """Raises InputError for a wrong target, or for another judge's certificate."""
         judge = {name: digest(value)[:16] for name, value in identity.items() if name != "seed"}
+        if code := code_hash(map(type, (spec.mode, spec.method, spec.aggregator))):
+            judge["code"] = code
         mode, why_not_kept = spec.mode, ""
         is_shared = uses_rubric and mode.category_rubrics() is not None and not mode.given_rubric
         if is_shared and mode.uses_judge():

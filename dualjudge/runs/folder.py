@@ -29,6 +29,8 @@ HISTORY = "history.jsonl"
 CONFIG = "config.yaml"
 PAGE = "report.html"
 COMMAND = ".command.json"
+CODE = ".code.json"
+"""The hash of the user's own task and options that made the records."""
 REPORTED_IDS = "reported_ids.json"
 """The items that `results.json` covers. The records may also hold an earlier, larger sample."""
 

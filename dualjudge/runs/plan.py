@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from dualjudge.data import Shard
-from dualjudge.runs.folder import RunFolder
+from dualjudge.runs.folder import CODE, RunFolder
 from dualjudge.runs.shards import shard_folder, shards_of, whole_folder
 from dualjudge.runs.tracking import Tracker
 
@@ -42,6 +42,8 @@ class RunPlan:
     run_name: str | None = None
     """The user's name for this command's result, in the run's history."""
     command: Command | None = None
+    code: str = ""
+    """A hash of the user's own task and options, if there are any."""
     typed_command: str = ""
     """The command as the user would type it again, with no secret and no `labels`."""
     how_read: str = ""
@@ -65,6 +67,11 @@ class RunPlan:
         """The whole run and all of its shards."""
         whole = whole_folder(self.folder.path) if "shard" in self.identity else self.folder
         return [whole, *shards_of(whole)]
+
+    @property
+    def stored_code(self) -> set[str]:
+        """The `code` that has run in the related folders."""
+        return {code for folder in self.related_folders if (code := folder.read_json(CODE, str))}
 
     def of_shard(self, shard: Shard, command: Command | None) -> "RunPlan":
         return replace(

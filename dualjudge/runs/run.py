@@ -31,7 +31,7 @@ from dualjudge.report.render.markdown import render_markdown
 from dualjudge.report.render.tables import metrics_of, render_csv, tracked_rows
 from dualjudge.report.sections import settings_section
 from dualjudge.runs.costs import Repricing, UsageLog, merge_usage
-from dualjudge.runs.folder import COMMAND, CONFIG, PAGE, RunFolder
+from dualjudge.runs.folder import CODE, COMMAND, CONFIG, PAGE, RunFolder
 from dualjudge.runs.history import (
     History,
     data_hash_of,
@@ -86,6 +86,8 @@ def open_run(
         plan.folder.write(CONFIG, config)
         if plan.command:
             plan.folder.write_json(COMMAND, plan.command)
+        if plan.code:
+            plan.folder.write_json(CODE, plan.code)
         yield run
         mark_merged(plan.folder, shards)
 

@@ -1,6 +1,7 @@
 """The base of every task that calls a model."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from omegaconf import DictConfig
@@ -10,9 +11,11 @@ from dualjudge.outcome import Outcome
 from dualjudge.runs import Job
 from dualjudge.runs.plan import RunPlan
 from dualjudge.runs.runner import estimate_job, run_job
+from dualjudge.spec import OPTIONS
 from dualjudge.tasks.command import current_command
 from dualjudge.tasks.setup import Setup
 from dualjudge.text import digest
+from dualjudge.user_code import code_hash
 
 
 class JobTask:
@@ -48,10 +51,17 @@ class JobTask:
         return {**identity, "task": arguments} if arguments else identity
 
     def plan(self, setup: Setup, job: Job[Any, Any]) -> RunPlan:
-        plan = setup.plan(job.name(self.name), job.title(self.name), self.identity(setup, job))
+        """The first version of the user's code keeps the folder that the settings alone name."""
+        names, identity = (job.name(self.name), job.title(self.name)), self.identity(setup, job)
+        plan = setup.plan(*names, identity)
+        options = (setup.targets[group] for group in OPTIONS if group in setup.targets)
+        if code := code_hash([type(self), *options]):
+            apart = setup.plan(*names, {**identity, "code": code})
+            is_later = apart.stored_code or plan.stored_code - {code}
+            plan = replace(apart if is_later else plan, code=code)
         if not setup.source.shard:
             return plan
-        command = current_command(digest(self.needed_to_report(plan.identity)))
+        command = current_command(digest(self.needed_to_report(identity)))
         return plan.of_shard(Shard.parse(setup.source.shard), command)
 
     def prepare_merge(self, cfg: DictConfig) -> None:

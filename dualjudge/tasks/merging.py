@@ -29,6 +29,7 @@ from dualjudge.tasks.setup import Setup
 from dualjudge.text import digest
 
 _NOT_NEEDED = {"provider": None, "tracking": None}
+_ADDED = ("shard", "code")  # To the task's identity, by its plan.
 
 
 def merge(shards: Sequence[StoredRun], cfg: DictConfig) -> Outcome:
@@ -49,6 +50,9 @@ def merge(shards: Sequence[StoredRun], cfg: DictConfig) -> Outcome:
         config=config,
         tracker=build(cfg, "tracking", Tracker),
     )
+    if len(plan.stored_code) > 1:
+        raise InputError("they ran different versions of your code. Run their commands again.")
+    plan = replace(plan, code="".join(plan.stored_code))
     job = _job_of(shard, cut, resolved(cfg))
     if isinstance(job, JudgeJob):
         taught = frozenset(each for run in shards for each in run.review.labels.taught)
@@ -88,7 +92,7 @@ def _build(
     if HIDDEN in json.dumps(setup.config, default=str):
         raise InputError("some of their settings look secret, and were not saved.")
     job = task.job(setup)
-    stored = task.needed_to_report({k: v for k, v in shard.settings.items() if k != "shard"})
+    stored = task.needed_to_report({k: v for k, v in shard.settings.items() if k not in _ADDED})
     expected = shard.command.identity_hash if shard.command else digest(stored)
     if digest(task.needed_to_report(task.identity(setup, job))) != expected:
         raise InputError("their settings have changed since they ran.")

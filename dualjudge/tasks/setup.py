@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
+from hydra.utils import get_object
 from omegaconf import DictConfig
 
 from dualjudge.analysis.gate import Limits
@@ -42,6 +43,8 @@ class Setup:
         self.settings = Settings.of(self.config)
         self.warnings: list[str] = []
         """A task adds its own here. They are shown before any call."""
+        self.targets: dict[str, object] = {}
+        """The class or function that each group was built with."""
         self._how_read = ""
         for task, key in self.settings.implied_tasks().items():
             if task not in self.reads and key not in self.reads:
@@ -50,7 +53,9 @@ class Setup:
             raise InputError("min_agreement goes with task=judge, task=compare or task=grade.")
 
     def build(self, group: str, kind: type[T]) -> T:
-        return build(self.cfg, group, kind)
+        built = build(self.cfg, group, kind)
+        self.targets[group] = get_object(self.config[group]["_target_"])
+        return built
 
     def arguments_of(self, group: str) -> dict[str, object]:
         """The keys of the group's chosen option."""

@@ -1,13 +1,16 @@
 """Users' own classes, through the command line. This module is where Hydra finds them."""
 
 import json
+import shutil
+import sys
+from pathlib import Path
 
 import pytest
 
 from dualjudge.data import Row, Source
 from dualjudge.judging import Aggregator
 from dualjudge.llm import Provider, Reply
-from tests.support.runs import rows
+from tests.support.runs import data_file, rows
 
 
 class Partisan(Provider):
@@ -84,3 +87,78 @@ def test_a_margin_out_of_range_is_a_bug_with_a_traceback_and_no_verdict(own, mar
     assert (result.status, result.folders) == (2, [])
     assert "Traceback" in result.err
     assert "not from -1 to 1" in result.err
+
+
+EDITED = """
+from dualjudge.judging import Aggregator
+from dualjudge.tasks import JudgeTask
+from edited_sign import SIGN
+
+class Signed(Aggregator):
+    arms, uses_rubric = ("signed",), False
+
+    def margins(self, evidence):
+        return {"signed": SIGN * evidence.direct}
+
+class Task(JudgeTask):
+    pass
+"""
+
+
+@pytest.fixture
+def with_sign(run, monkeypatch):
+    """Runs `edited.py`, having changed a module that it imports."""
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    Path("edited.py").write_text(EDITED)
+    for group, kind in {"aggregator": "Signed", "task": "Task"}.items():
+        Path("conf", group).mkdir(parents=True)
+        Path("conf", group, "edited.yaml").write_text(f"_target_: edited.{kind}")
+
+    def with_sign(sign, *settings, group="aggregator"):
+        Path("edited_sign.py").write_text(f"SIGN = {sign}")
+        for name in ("edited", "edited_sign"):
+            sys.modules.pop(name, None)
+        return run("--config-dir=conf", *data_file(rows(8)), f"{group}=edited", *settings)
+
+    return with_sign
+
+
+def accuracy(result):
+    return result.results["arms"]["signed"]["accuracy"]
+
+
+def test_changed_code_gets_a_run_of_its_own_from_the_cache(with_sign, server):
+    first = with_sign(1)
+    (first.folder / ".code.json").unlink()  # As an earlier release stored it.
+    server.calls.clear()
+    assert with_sign(1, "cache=false").folder == first.folder
+    changed = with_sign(-1)
+    assert (accuracy(first), accuracy(changed)) == (1, 0)
+    assert with_sign(1, "cache=false").folder == first.folder
+    shutil.rmtree(first.folder)
+    assert (with_sign(-1, "cache=false").folder, server.calls) == (changed.folder, [])
+
+
+def test_a_changed_task_gets_a_run_of_its_own(with_sign):
+    folders = [with_sign(sign, "data.max_samples=1", group="task").folder for sign in (1, -1, 1)]
+    assert folders[0] == folders[2] != folders[1]
+
+
+def test_shards_merge_only_with_those_of_the_same_code(with_sign, run):
+    with_sign(1, "data.shard=1/2")
+    later = [with_sign(-1, f"data.shard={number}/2").folder for number in (1, 2)]
+    run("task=collect")
+    merged = json.loads(Path(str(later[0]).removesuffix("-shard1of2"), "results.json").read_text())
+    assert (merged["counts"]["scored"], merged["arms"]["signed"]["accuracy"]) == (8, 0)
+
+    elsewhere = with_sign(-1, "data.shard=2/2", "output_dir=elsewhere").folder
+    shutil.move(elsewhere, later[0].parent)
+    collected = run("task=collect")
+    assert "different versions of your code" in " ".join((collected.out + collected.err).split())
+
+
+def test_a_certificate_does_not_outlive_the_code(with_sign):
+    certificate = f"certify={with_sign(1, 'certify=0.5').folder}/certificate.json"
+    assert with_sign(1, certificate).status == 0
+    assert "differs in its code" in with_sign(-1, certificate).err
