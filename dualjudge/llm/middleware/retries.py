@@ -121,12 +121,22 @@ class Retrying(Wrapper):
         retrying = AsyncRetrying(
             retry=retry_if_exception_type(TransientError),
             stop=lambda state: self._gives_up(state, failures),
-            wait=wait_before_retry,
+            wait=self._wait,
             reraise=True,
         )
         reply: Reply = await retrying(self.inner.complete, request)
         self.recovered += bool(failures)
         return reply
+
+    def _wait(self, state: RetryCallState) -> float:
+        """While other calls get replies, one that is often refused has only been unlucky.
+
+        If its waits went on doubling, the whole run would end up waiting for it.
+        """
+        if not isinstance(_last_error(state), Overloaded):
+            return wait_before_retry(state)
+        longest = min(max(2 * FIRST_WAIT, self._health.silence), LONGEST_BACKOFF)
+        return wait_before_retry(state, longest)
 
     def _gives_up(self, state: RetryCallState, failures: Counter[str]) -> bool:
         """Whether to stop retrying this call. Raises RunStopped if every call would fail too."""
@@ -149,9 +159,9 @@ class Retrying(Wrapper):
         return out_of_tries
 
 
-def wait_before_retry(state: RetryCallState) -> float:
+def wait_before_retry(state: RetryCallState, longest: float = LONGEST_BACKOFF) -> float:
     """Seconds that double with each try, and at least as many as the service asks for."""
-    backoff = wait_exponential(FIRST_WAIT, LONGEST_BACKOFF) + wait_random(0, FIRST_WAIT)
+    backoff = wait_exponential(FIRST_WAIT, longest) + wait_random(0, FIRST_WAIT)
     return max(backoff(state), _last_error(state).retry_after)
 
 

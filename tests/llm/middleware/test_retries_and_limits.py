@@ -4,6 +4,7 @@ import asyncio
 import random
 import threading
 import time
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -54,6 +55,21 @@ def test_retries_end_and_fail_that_call_alone(server):
 def test_a_rate_limit_does_not_count_as_a_try(server):
     server.script = lambda call: Fault(429) if len(server.calls) <= retries.MAX_TRIES + 1 else "Hi"
     assert ask(judge_at(server))[0].text == "Hi"
+
+
+@pytest.mark.parametrize(("silence", "longest"), [(0, 0.002), (0.01, 0.01), (60, 0.032)])
+def test_a_rate_limit_is_backed_off_from_no_longer_than_the_judge_has_been_silent(
+    server, monkeypatch, silence, longest
+):
+    waits = []
+    recording = partial(
+        retries.AsyncRetrying, before_sleep=lambda s: waits.append(s.upcoming_sleep)
+    )
+    monkeypatch.setattr(retries, "AsyncRetrying", recording)
+    monkeypatch.setattr(retries.HealthCheck, "silence", silence)
+    server.script = lambda call: Fault(429) if len(server.calls) <= 6 else "Hi"
+    ask(judge_at(server))
+    assert longest <= waits[-1] <= longest + retries.FIRST_WAIT
 
 
 @pytest.mark.parametrize("status", [429, 500])
