@@ -42,8 +42,10 @@ class Labels(Generic[T]):
     """The random labels that came from a labels file, and so are not in the run's records."""
     split_random: int = 0
     """The items whose random labels have no majority. One of them is drawn."""
-    assumed_random: int = 0
-    """The labels in the data whose rows don't say how they were chosen."""
+    assumed_random: Mapping[str, T] = field(default_factory=dict)
+    """The labels in the data whose rows don't say how they were chosen, even where a file wins."""
+    looks_picked: bool = False
+    """Whether those look like corrections, and so were taken out of `random`."""
     regraded: Mapping[str, Graded] = field(default_factory=dict)
     """The records in which people's marks on criteria replace the judge's grades."""
     marks: Mapping[str, Sequence[Grade]] = field(default_factory=dict)
@@ -191,6 +193,7 @@ def _joined(
     """
     random, picked, from_files = dict[str, T](), dict[str, T](), dict[str, T]()
     votes, notes, counts = dict[str, list[T]](), dict[str, str](), Counter[str]()
+    assumed = dict[str, T]()
     in_files, found = {id_ for file in files for id_ in file.ids}, set[str]()
     for item in items:
         id_ = item.id
@@ -203,6 +206,8 @@ def _joined(
             counts["declared"] += how is not None
             if item.label is not None:
                 (picked if how == "picked" else random)[id_] = from_data(item.label)
+                if how is None:
+                    assumed[id_] = random[id_]
             if item.correction is not None:
                 picked[id_] = from_data(item.correction)
 
@@ -234,7 +239,7 @@ def _joined(
         votes=votes,
         from_files=from_files,
         split_random=counts["split_random"],
-        assumed_random=counts["assumed_random"],
+        assumed_random=assumed,
         reviewed=bool(files or picked),
         warnings=[*label_warnings(files, found), *_conflicts(counts, unit)],
     )

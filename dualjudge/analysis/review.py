@@ -28,9 +28,10 @@ from dualjudge.analysis.intervals import (
     mean_of,
     rate_by_question,
 )
-from dualjudge.analysis.labels import Labels
+from dualjudge.analysis.labels import LabelledRecords, Labels, labelled_pairs
+from dualjudge.analysis.pairs import summarise
 from dualjudge.analysis.standing import mean_difference
-from dualjudge.data import Winner
+from dualjudge.data import Pair, Winner
 from dualjudge.grading import Graded
 from dualjudge.judging import Record
 from dualjudge.settings import MIN_LABELS
@@ -38,6 +39,10 @@ from dualjudge.settings import MIN_LABELS
 # A few labels can show no error where some exist, so each variance assumes some that were not seen.
 _UNSEEN_WRONG_WINNERS = 2
 _UNSEEN_SCORE_ERROR = 0.5
+
+# A sparse label column with at least this many labels, nearly all against the judge, is suspect.
+_FEWEST_SUSPECT = 3
+_SUSPECT = 0.2  # The judge's accuracy on them.
 
 MIN_TO_CORRECT = 10
 """With fewer human scores, the mean is not corrected."""
@@ -181,6 +186,31 @@ class Review:
         if a[0] > b[1] + missing:
             return "better"
         return "worse" if b[0] > a[1] + missing else "can't tell"
+
+
+def without_corrections(
+    labels: Labels[Winner], pairs: Sequence[Pair], records: Mapping[str, Record], arm: str
+) -> Labels[Winner]:
+    """Without a partly filled column that has no `how`, if its labels go against the judge.
+
+    It is tested alone, since other random labels would hide that it holds corrections.
+    """
+    assumed = labels.assumed_random
+    if not assumed or all(pair.id in assumed for pair in pairs):
+        return labels
+    alone = labelled_pairs(pairs, Labels(assumed)), LabelledRecords(records, assumed).values()
+    found = summarise(*alone, [arm], "one").main
+    is_wrong = found.against_chance == "worse" or found.correct <= _SUSPECT * found.labelled
+    if not (is_wrong and _FEWEST_SUSPECT <= found.labelled < found.scored):
+        return labels
+    warning = (
+        f"Only {found.labelled:,} of the {found.scored:,} scored pairs have a label in the data, "
+        f"and {found.labelled - found.correct:,} of those differ from the verdict. They look like "
+        "corrections, which can't measure a judge. Add a column how to the data, with picked "
+        "beside a correction and random beside a label drawn at random."
+    )
+    random = {i: w for i, w in labels.random.items() if i not in assumed or i in labels.from_files}
+    return replace(labels, random=random, looks_picked=True, warnings=[warning, *labels.warnings])
 
 
 def review_of(records: Mapping[str, Record], labels: Labels[Winner]) -> Review:

@@ -14,7 +14,7 @@ from dualjudge.analysis.labels import (
     winner_labels,
 )
 from dualjudge.analysis.ranking import Unanswered, baseline_among
-from dualjudge.analysis.review import review_of
+from dualjudge.analysis.review import review_of, without_corrections
 from dualjudge.data import Pair, Winner
 from dualjudge.data.id_files import (
     LabelsFile,
@@ -23,7 +23,7 @@ from dualjudge.data.id_files import (
 from dualjudge.data.votes import MAX_SYSTEMS
 from dualjudge.errors import InputError
 from dualjudge.jobs.certifying import Certifier, with_certificate
-from dualjudge.judging import Record
+from dualjudge.judging import Record, main_arm
 from dualjudge.report import Notice, Report, Section
 from dualjudge.report.judge import judge_report
 from dualjudge.report.labels import Reviewed
@@ -93,12 +93,12 @@ def pair_report(
     given = KeptLabels(folder).take(settings.labels, partial(shown_of, pairs, records))
     every = winner_labels(pairs, given.files, settings.seed)
     rubric = spec.mode.shown_rubric or Rubric((), learnt_from=settings.taught)
-    labels = measuring(every, rubric, pairs)
+    counted = without_corrections(every, pairs, records, main_arm(arms))
+    labels = measuring(counted, rubric, pairs)
     listed = labelled_pairs(pairs, every), LabelledRecords(records, every.random)
     pairs, own = labelled_pairs(pairs, labels), LabelledRecords(records, labels.random)
     summary = summarise(pairs, own.values(), arms, spec.orders)
     reviewed = Reviewed(summary, labels, review_of(records, labels))
-    random_labels = {} if reviewed.looks_picked else labels.random
     named, by_system = set(_opponents(pairs)), None
     notices = []
     if len(named) > MAX_SYSTEMS:
@@ -107,7 +107,7 @@ def pair_report(
         baseline = _as_spelt(settings.baseline, named)
         by_system = systems_report(
             pairs,
-            LabelledRecords(records, random_labels),
+            own,
             baseline=baseline,
             limits=settings.limits,
             scales=spec.scale,
@@ -130,9 +130,9 @@ def pair_report(
     report = judge_report(summary, listing, sections, reviewed, by_system)
     gate = with_min_agreement(report.gate, reviewed.human, summary.counts, "pair", settings.limits)
     report = replace(report, notices=[*notices, *report.notices], gate=gate)
-    verdicts = (pair_verdict(record, random_labels.get(record.id)) for record in records.values())
+    verdicts = (pair_verdict(record, labels.random.get(record.id)) for record in records.values())
     report = with_certificate(report, certifier, verdicts, every.random, folder)
-    return given.added_to(report, None if reviewed.looks_picked else every)
+    return given.added_to(report, counted)
 
 
 def _as_spelt(baseline: str | None, names: Iterable[str]) -> str | None:

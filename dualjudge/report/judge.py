@@ -83,7 +83,7 @@ def judge_report(
 ) -> Report:
     """`by_system` leads where the pairs name their systems, since A may then be any of them."""
     answer = by_system or Report(())
-    has_labels = bool(summary.main.labelled) and not (reviewed and reviewed.looks_picked)
+    has_labels = bool(summary.main.labelled)
     sentences = [*answer.summary, *_answer(summary, reviewed, by_side=not by_system)]
     sentences += reviewed.sentences() if reviewed else ()
     sentences += [line for line in count_sentences(summary) if line not in sentences]
@@ -128,7 +128,7 @@ def _answer(summary: PairSummary, reviewed: Reviewed | None, by_side: bool) -> l
     if not arm.scored:
         return []
     wins = list(win_sentences(summary)) if by_side else []
-    if not arm.labelled or (reviewed and reviewed.looks_picked):
+    if not arm.labelled:
         return wins
     corrected = list(reviewed.corrected_sentence()) if reviewed and by_side else []
     if arm.labelled < arm.scored:
@@ -173,11 +173,12 @@ def _review_fields(reviewed: Reviewed) -> dict[str, object]:
     review = {k: v for k, v in vars(reviewed.review).items() if k not in ("corrected", "human")}
     given = reviewed.labels
     taught = {"taught": sorted(given.taught)} if given.taught else {}
-    labels = {"random": given.from_files, "picked": given.picked, **taught}
+    random = given.random if given.looks_picked else given.from_files  # The records' don't count.
+    labels = {"random": random, "picked": given.picked, **taught}
     return {
         "corrected_win_rate": reviewed.corrected,
         "human": reviewed.human,
-        "review": {**review, "looks_picked": reviewed.looks_picked, "labels": labels},
+        "review": {**review, "looks_picked": given.looks_picked, "labels": labels},
     }
 
 
@@ -236,7 +237,7 @@ def _key_figures(
     main = summary.main
     if by_side and reviewed and reviewed.corrected_leads and (rate := reviewed.corrected):
         yield KeyFigure("A wins, corrected", rate.estimate, rate.interval, "corrected_win_rate")
-    if main.labelled and not (reviewed and reviewed.looks_picked):
+    if main.labelled:
         label, note = f"Accuracy of {summary.main_arm}", f"on {counted(main.labelled, 'label')}"
         yield KeyFigure(label, main.accuracy, main.interval, "accuracy", note=note)
         yield from kappa_key_figure(reviewed.human if reviewed else None)

@@ -28,10 +28,6 @@ from dualjudge.scores import ItemRecord
 from dualjudge.settings import MIN_LABELS
 from dualjudge.text import clipped, counted
 
-# A sparse label column with at least this many labels, nearly all against the judge, is suspect.
-_FEWEST_SUSPECT = 3
-_SUSPECT_ACCURACY = 0.2
-
 _WIDE_INTERVAL = 0.2  # About what 100 labels give.
 
 _HOW_TO_LABEL = "in the review queue of report.html, and add labels=labels.csv to this command"
@@ -125,22 +121,13 @@ class Reviewed:
     review: Review
 
     @property
-    def looks_picked(self) -> bool:
-        """Whether the data's labels don't say how they were chosen, and look like corrections."""
-        arm = self.summary.main
-        is_sparse = _FEWEST_SUSPECT <= arm.labelled < arm.scored
-        if not is_sparse or 2 * self.labels.assumed_random <= len(self.labels.random):
-            return False
-        return arm.against_chance == "worse" or arm.correct <= _SUSPECT_ACCURACY * arm.labelled
-
-    @property
     def corrected(self) -> CorrectedWinRate | None:
         """How often A truly wins."""
-        return None if self.looks_picked else self.review.corrected.get("A")
+        return self.review.corrected.get("A")
 
     @property
     def human(self) -> Agreement | None:
-        return None if self.looks_picked else self.review.human
+        return self.review.human
 
     @property
     def corrected_leads(self) -> bool:
@@ -188,14 +175,6 @@ class Reviewed:
             )
 
     def notices(self) -> Iterator[Notice]:
-        arm = self.summary.main
-        if self.looks_picked:
-            yield Notice(
-                f"Only {arm.labelled:,} of the {arm.scored:,} scored pairs have a label, and "
-                f"{arm.labelled - arm.correct:,} of those differ from the verdict. They look like "
-                "corrections, which can't measure a judge. Add a column how to the data, with "
-                "picked beside a correction and random beside a label drawn at random."
-            )
         yield from map(Notice, self.labels.warnings)
 
     def section(self, by_side: bool) -> Section | None:
@@ -224,7 +203,7 @@ class Reviewed:
     def next_step(self) -> Iterator[str]:
         arm = self.summary.main
         wanted = min(MIN_LABELS, arm.scored) - arm.labelled
-        if self.looks_picked or not arm.scored:
+        if self.labels.looks_picked or not arm.scored:
             return
         if wanted > 0:
             pairs = counted(wanted, "more pair" if arm.labelled else "pair")

@@ -9,8 +9,16 @@ from omegaconf import DictConfig
 
 from dualjudge.analysis.calibration import calibration_of
 from dualjudge.analysis.labels import Labels, labelled_pairs, measuring, winner_labels
-from dualjudge.analysis.panel import Panel, PanelFit, Panelist, fit_panel, pairs_seen, with_inputs
-from dualjudge.analysis.review import review_of
+from dualjudge.analysis.panel import (
+    PANEL,
+    Panel,
+    PanelFit,
+    Panelist,
+    fit_panel,
+    pairs_seen,
+    with_inputs,
+)
+from dualjudge.analysis.review import review_of, without_corrections
 from dualjudge.analysis.shown import Shown
 from dualjudge.data import Pair, Winner, read_labels, spread_sample
 from dualjudge.data.id_files import (
@@ -64,9 +72,7 @@ class CalibrateTask(Task):
             )
             report = calibrate_report(fit, summary, calibration, win_rate, listing)
             reviewed = Reviewed(summary, labels, review_of(log, labels))
-            report = given.added_to(
-                _with_review(report, reviewed), None if reviewed.looks_picked else labels
-            )
+            report = given.added_to(_with_review(report, reviewed), labels)
             doubtful = fit.most_doubtful(setup.settings.calibrate.label_next)
             written = suggest(folder, doubtful, digest(setup.source.identity()), fit.picked)
             report = with_what_to_label(report, fit, doubtful, folder.path / LABEL_NEXT, written)
@@ -106,15 +112,20 @@ def _fit(setup: Setup) -> tuple[RunPlan, PanelFit, RunLabels[Winner], Labels[Win
     every = winner_labels(pairs, given.files, seed)
     labels = measuring(every, Rubric((), learnt_from=taught), pairs)
     picked = _all_picked(setup, {pair.id for pair in pairs})
-    fit = fit_panel(
-        spread_sample(list(labelled_pairs(pairs, labels)), setup.source.max_samples, seed),
-        judges,
-        seed=seed,
-        max_labels=settings.max_labels,
-        picked=None if panel else {**picked, **labels.picked},
-        panel=panel,
-    )
-    return plan, fit, given, labels
+
+    def fitted(labels: Labels[Winner]) -> PanelFit:
+        return fit_panel(
+            spread_sample(list(labelled_pairs(pairs, labels)), setup.source.max_samples, seed),
+            judges,
+            seed=seed,
+            max_labels=settings.max_labels,
+            picked=None if panel else {**picked, **labels.picked},
+            panel=panel,
+        )
+
+    fit = fitted(labels)
+    labels = without_corrections(labels, fit.pairs, {r.id: r for r in fit.records()}, PANEL)
+    return plan, fitted(labels) if labels.looks_picked else fit, given, labels
 
 
 def _shown(

@@ -75,7 +75,7 @@ class ProjectLabels:
     def of(self, run: StoredRun) -> tuple[Sequence[Record], Mapping[str, Winner]]:
         """The run's records with their random labels, and its picked labels by id."""
         review = run.review
-        random = {} if review.looks_picked else dict(review.labels.random)
+        random = dict(review.labels.random)
         picked = dict(review.labels.picked)
         if files := self.by_run.get(run.path):
             given = winner_labels(run.records, files, self.seed)

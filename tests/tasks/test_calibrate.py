@@ -181,7 +181,9 @@ def test_it_gives_peoples_agreement_and_warns_of_labels_that_look_like_correctio
     data = some_labelled(labelled=0)
     for row in data[:10]:
         row["label"] = "B" if said[row["id"]]["verdicts"]["panel"]["winner"] == "A" else "A"
-    assert "They look like corrections" in calibrate(data=data).out
+    result = calibrate(data=data)
+    assert "They look like corrections" in result.out
+    assert result.results["arms"]["panel"]["labelled"] == 0
 
 
 def test_an_unreadable_order_is_no_verdict(calibrate):

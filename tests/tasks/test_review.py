@@ -69,6 +69,20 @@ def test_a_sparse_label_column_of_corrections_gets_advice(judge):
     assert "worse than chance" in judge(data=[{**row, "how": "random"} for row in data]).out
 
 
+def test_corrections_in_the_data_stay_out_of_the_figures_of_random_labels(judge, command):
+    """People say A in 8 pairs where the judge says B. The queue's 40 pairs have 4 of those."""
+    wrong = (1, 3, 5, 7, 41, 43, 45, 47)
+    queue = labels_file({i: "A" if i in wrong else "AB"[i % 2] for i in range(40)})
+    data = [{**row, "label": None} for row in rows(80)]
+    clean = judge(queue, data=data).results
+    corrected = [row | {"label": "A" if i in wrong else None} for i, row in enumerate(data)]
+    result = judge(queue, data=corrected)
+    assert result.results["arms"]["direct"]["accuracy"] == 0.9
+    assert result.results["corrected_win_rate"] == clean["corrected_win_rate"]
+    assert "They look like corrections" in result.out
+    assert "90.0%" in command("task=collect", "tracking=none").out
+
+
 def test_several_peoples_agreement_is_the_ceiling(judge):
     right = {index: "AB"[index % 2] for index in range(10)}
     labels_file(right | {0: "B", 1: "A"}, name="one.csv")
