@@ -64,6 +64,15 @@ def flattened(
             yield rename(key), value
 
 
+def map_texts(change: Callable[[str], object], value: object) -> Any:
+    """JSON data with each text changed, apart from the keys."""
+    if isinstance(value, Mapping):
+        return {key: map_texts(change, part) for key, part in value.items()}
+    if isinstance(value, list):
+        return [map_texts(change, part) for part in value]
+    return change(value) if isinstance(value, str) else value
+
+
 def counted(count: int, noun: str, plural: str = "") -> str:
     """'1 pair', '1,200 pairs'."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -24,7 +24,7 @@ from dualjudge.llm.quoting import (
     placeholders,
 )
 from dualjudge.scores import Score
-from dualjudge.text import clipped, digest, printable
+from dualjudge.text import clipped, digest, map_texts, printable
 
 Finding = tuple[float | None, str]
 """How far the check is met, from 0 to 1, and why. None where it does not apply."""
@@ -189,13 +189,10 @@ def names_in(expected: object) -> tuple[str, ...]:
 
 def filled(expected: Any, item: Response) -> Any:
     """With the item's cells for the names in braces. A name alone gives the cell as it is typed."""
-    if isinstance(expected, Mapping):
-        return {key: filled(value, item) for key, value in expected.items()}
-    if isinstance(expected, list):
-        return [filled(value, item) for value in expected]
-    if not isinstance(expected, str):
-        return expected
+    return map_texts(lambda text: _filled_text(text, item), expected)
 
+
+def _filled_text(expected: str, item: Response) -> object:
     def cell(name: str) -> object:
         value = _cell(name, item)
         try:

@@ -19,7 +19,7 @@ from dualjudge.llm.provider import CallError, NoResponse, Overloaded, TransientE
 from dualjudge.masking import is_secret, remember, remember_settings, without_secrets
 from dualjudge.systems.application import Application
 from dualjudge.systems.generators import PLACEHOLDER, Generator, cell_of, filled
-from dualjudge.text import clipped, digest, name_key, well_formed
+from dualjudge.text import clipped, digest, map_texts, name_key, well_formed
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}|\$([A-Za-z_]\w*)")
 _FOR_EVERY_QUESTION = (*range(300, 400), 401, 405, 407)
@@ -39,7 +39,8 @@ class ServiceGenerator(Generator):
             raise InputError('its body has no "{question}", in quotes, so it would never see one.')
 
     def request(self, question: Item) -> Request:
-        body = json.dumps(_filled(json.loads(self.prompt), question), ensure_ascii=False)
+        values = map_texts(lambda text: _filled(text, question), json.loads(self.prompt))
+        body = json.dumps(values, ensure_ascii=False)
         return Request(body, messages=question.asked)
 
 
@@ -133,14 +134,8 @@ class Service(Application):
         return json.dumps(found) if isinstance(found, int | float) else found
 
 
-def _filled(template: object, question: Item) -> object:
+def _filled(template: str, question: Item) -> object:
     """A name alone gives a list or a mapping as it is, and `{messages}` the conversation."""
-    if isinstance(template, dict):
-        return {key: _filled(value, question) for key, value in template.items()}
-    if isinstance(template, list):
-        return [_filled(value, question) for value in template]
-    if not isinstance(template, str):
-        return template
     if (alone := PLACEHOLDER.fullmatch(template)) and name_key(alone[1]) == "messages":
         return chat_messages(question.asked)
     text = filled(template, question)
