@@ -20,8 +20,9 @@ from dualjudge.data.id_files import LabelRow, LabelsFile, read_labels_files
 from dualjudge.errors import InputError
 from dualjudge.report import Notice, Report
 from dualjudge.report.render.tables import table_csv
-from dualjudge.runs.folder import RunFolder
-from dualjudge.runs.label_bindings import LabelBindings, earlier_labels_files
+from dualjudge.runs.folder import CONFIG, RunFolder
+from dualjudge.runs.label_bindings import LabelBindings
+from dualjudge.runs.upgrade import earlier_labels_files
 from dualjudge.text import counted, digest
 
 _KEPT = "labels/kept.json"
@@ -106,7 +107,7 @@ class KeptLabels:
         if not self.folder or (self.folder.path / _KEPT).exists():
             return []
         given, earlier = {Path(file.name).resolve() for file in files}, list[LabelsFile[T]]()
-        for path in (Path(name).expanduser() for name in earlier_labels_files(self.folder)):
+        for path in earlier_labels_files(self.folder.path / CONFIG):
             try:
                 if path.resolve() not in given:
                     earlier += read_labels_files([path], read_label)

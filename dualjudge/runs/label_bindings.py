@@ -8,12 +8,11 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-import yaml
-
 from dualjudge.analysis.shown import Shown
 from dualjudge.data import Item
 from dualjudge.data.id_files import LabelRow, LabelsFile
 from dualjudge.runs.folder import CONFIG, RunFolder
+from dualjudge.runs.upgrade import earlier_labels_files
 from dualjudge.scores import ItemRecord
 from dualjudge.text import digest
 
@@ -77,7 +76,8 @@ class LabelBindings:
         """
         if not (files and self.folder):
             return
-        is_older = not (self.folder.path / BINDINGS).exists() and earlier_labels_files(self.folder)
+        path = self.folder.path
+        is_older = not (path / BINDINGS).exists() and earlier_labels_files(path / CONFIG)
         shared = {k: v for folder in related for k, v in LabelBindings(folder)._read().items()}
         self.folder.write_json(BINDINGS, shared | self._read())
         log = self.folder.records(record_type)
@@ -95,12 +95,3 @@ class LabelBindings:
 def _key(row: LabelRow[Any]) -> str:
     """It leaves out the file's name and the note, so that changing those revives no label."""
     return digest(row.id, row.how, row.criterion, row.value, row.text_hash)[:16]
-
-
-def earlier_labels_files(folder: RunFolder) -> list[str]:
-    """The `labels=` of the last command on this run."""
-    try:
-        earlier = yaml.safe_load((folder.path / CONFIG).read_bytes())["labels"] or []
-    except (OSError, yaml.YAMLError, TypeError, KeyError):
-        return []
-    return list(map(str, earlier if isinstance(earlier, list) else [earlier]))

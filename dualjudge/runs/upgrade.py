@@ -1,7 +1,10 @@
 """What earlier releases stored, brought up to today's form as it is read."""
 
 import json
+from pathlib import Path
 from typing import Any
+
+import yaml
 
 from dualjudge.data import Item, Pair
 from dualjudge.judging import Record
@@ -26,6 +29,16 @@ def fields_from_item(record: ItemRecord, item: Item) -> dict[str, Any]:
         is_tie = record.verdicts and item.identical and not record.checks_hash
         return {"identical": True} if is_tie else {}
     return {}
+
+
+def earlier_labels_files(config: Path) -> list[Path]:
+    """The `labels=` in a run's `config.yaml`. Earlier releases kept no more of its labels."""
+    try:
+        earlier = yaml.safe_load(config.read_bytes())["labels"] or []
+    except (OSError, yaml.YAMLError, TypeError, KeyError):
+        return []
+    names = earlier if isinstance(earlier, list) else [earlier]
+    return [Path(str(name)).expanduser() for name in names]
 
 
 def upgraded_results(results: dict[str, Any]) -> dict[str, Any]:
