@@ -137,13 +137,14 @@ class Steps:
         the criteria that the reply must score, as the prompt describes them.
         """
         prompt = self.prompts.render(step, **values) + language_instruction(self.language)
-        last_response = str(values.get("response") or values.get("second") or "")
+        last = str(values.get("response") or values.get("second") or "")
+        end = _end_of(last, prompt.rfind) if self.prompts.is_built_in(step) else 0
         request = Request(
             prompt,
             answer.schema,
             self.draw,
             shared=_end_of(shared_through, prompt.find),
-            material=_end_of(last_response, prompt.rfind) if self.prompts.is_built_in(step) else 0,
+            last_response=(end - len(last), end) if end else None,
             criteria=scored,
         )
         return await self._send(step, request, partial(answer.read, judged=judged))

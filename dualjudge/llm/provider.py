@@ -41,9 +41,9 @@ class Request:
     Only the reply to a request that has it is dated."""
     max_tokens: int | None = field(default=None, compare=False)
     """The longest reply that the budget covers, thinking included. None if there is no budget."""
-    material: int = field(default=0, compare=False)
-    """The length of the prompt up to the end of what is judged, where only our own criteria and
-    instructions follow. The embedded judge asks its own questions after that much."""
+    last_response: tuple[int, int] | None = field(default=None, compare=False)
+    """Where that starts and ends in a built-in prompt, in which only criteria and instructions
+    follow it. The embedded judge asks its own questions in their place."""
     criteria: Sequence[str] = field(default=(), compare=False)
     """Each criterion that the reply must score, as the prompt describes it."""
 

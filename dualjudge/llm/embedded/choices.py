@@ -6,6 +6,7 @@ afterwards. The reply is the JSON that the prompt asked for.
 """
 
 import json
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from math import log, tanh
@@ -14,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from dualjudge.background import together
+from dualjudge.data.shapes.outgoing import Turn
 from dualjudge.llm.embedded.decoding import room_for_answer, write_reason
 from dualjudge.llm.embedded.engine import Engine, shared_length, split_shared
 from dualjudge.llm.provider import Reply, Request, Schema
@@ -23,6 +25,11 @@ from dualjudge.llm.provider import Reply, Request, Schema
 _LOG_ODDS_UNIT = 8
 _LEAST_PROBABILITY = 1e-12
 
+_BETTER = "The better response is Response"
+_READY = "Understood. Show me the response."
+_REASON_FIELD = ', "reason": "'
+_END_OF_STRING = re.compile(r'(?<!\\)"')
+
 Json = dict[str, Any]
 
 
@@ -31,7 +38,7 @@ class _Choice:
     probabilities: Sequence[float]
     """Of each allowed answer. They add up to 1."""
     cause: str
-    """What the model wrote after its likeliest answer and "because"."""
+    """What the model wrote after its likeliest answer."""
 
     @property
     def preference(self) -> str:
@@ -47,12 +54,27 @@ class _Choice:
         return round(float((top + bottom) / 2 + margin * (top - bottom) / 2), 4)
 
 
+def _material(request: Request) -> list[Turn]:
+    """What the model reads before each question. A user's own template is read whole.
+
+    A response to be graded gets a turn of its own. In one turn with guidance such as "our bot
+    never promises a refund", a small model takes that for a fact about the response.
+    """
+    if not request.last_response:
+        return [("user", request.prompt)]
+    start, end = request.last_response
+    background, response = request.prompt[:start], request.prompt[start:end]
+    if CHOSEN[request.kind] is not _grades:
+        return [("user", background + response)]
+    return [("user", background.strip()), ("assistant", _READY), ("user", response)]
+
+
 class _Chooser:
     """Asks the questions of one request, and counts their tokens."""
 
     def __init__(self, engine: Engine, request: Request, reason_words: int) -> None:
         self._engine = engine
-        self._material = request.prompt[: request.material or None]
+        self._material = _material(request)
         self._criteria = request.criteria
         self._reason_words = reason_words
         self._prompts: list[list[int]] = []
@@ -64,15 +86,20 @@ class _Chooser:
         repeated = shared_length(self._prompts) * (len(self._prompts) - 1)
         return sum(map(len, self._prompts)) - repeated
 
-    async def choose(self, question: str, start: str, answers: Sequence[str]) -> _Choice:
+    async def choose(
+        self, question: str, start: str, answers: Sequence[str], before_reason: str = ", because"
+    ) -> _Choice:
+        """The model's turn is written for it: `start`, its likeliest answer, `before_reason`."""
         model = self._engine.model
-        tokenize = model.vocabulary.tokenize_str
-        lead, endings = split_shared([tokenize(f"{start} {answer}".lstrip()) for answer in answers])
-        self._prompts.append(prompt := model.encode_chat(f"{self._material}\n\n{question}") + lead)
+        tokenize = model.encode_text
+        lead, endings = split_shared([tokenize(f"{start} {answer}") for answer in answers])
+        *earlier, (role, last) = self._material
+        prompt = model.encode_turns([*earlier, (role, f"{last}\n\n{question}")]) + lead
+        self._prompts.append(prompt)
         model.check_fits(len(prompt), room_for_answer(self._reason_words))
         async with self._engine.open(prompt) as context:
             probabilities = np.array(await context.probabilities_of(endings))
-            context.extend(written := endings[probabilities.argmax()] + tokenize(", because"))
+            context.extend(written := endings[probabilities.argmax()] + tokenize(before_reason))
             cause, length = await write_reason(model, context, self._reason_words)
         self.output_tokens += len(written) + length
         return _Choice(list(probabilities / probabilities.sum()), cause)
@@ -80,18 +107,16 @@ class _Chooser:
     async def each(
         self, listing: Schema, ask: Callable[["_Chooser", str, Schema], Awaitable[Json]]
     ) -> list[Json]:
-        """An entry for each criterion, from its description and the schema of its score."""
+        """An entry for each criterion, from its description and the entry's fields."""
         entries = [item["properties"] for item in listing["prefixItems"]]
         names = [entry["criterion"]["const"] for entry in entries]
         described = zip(self._criteria or names, entries, strict=True)
-        said = await together(*(ask(self, text, entry["score"]) for text, entry in described))
+        said = await together(*(ask(self, text, entry) for text, entry in described))
         return [{"criterion": name, **entry} for name, entry in zip(names, said, strict=True)]
 
 
 async def _direct(chooser: _Chooser, fields: Schema) -> Json:
-    choice = await chooser.choose(
-        "Which response is better?", "The better response is Response", "AB"
-    )
+    choice = await chooser.choose("Which response is better?", _BETTER, "AB")
     return {
         "reason": choice.preference,
         "score_a": choice.on_scale(fields["score_a"]),
@@ -99,28 +124,28 @@ async def _direct(chooser: _Chooser, fields: Schema) -> Json:
     }
 
 
-async def _comparison(chooser: _Chooser, criterion: str, scale: Schema) -> Json:
-    choice = await chooser.choose(
-        f"Which response is better on this criterion?\n{criterion}",
-        "The better response is Response",
-        "AB",
-    )
-    confidence = round(float(max(choice.probabilities)), 4)
-    return {"reason": choice.preference, "score": choice.on_scale(scale), "confidence": confidence}
+async def _comparison(chooser: _Chooser, criterion: str, fields: Schema) -> Json:
+    question = f"Which response is better on this criterion?\n{criterion}"
+    choice = await chooser.choose(question, _BETTER, "AB")
+    score, confidence = choice.on_scale(fields["score"]), round(float(max(choice.probabilities)), 4)
+    return {"reason": choice.preference, "score": score, "confidence": confidence}
 
 
-async def _grade(chooser: _Chooser, criterion: str, allowed: Schema) -> Json:
+async def _grade(chooser: _Chooser, criterion: str, fields: Schema) -> Json:
     """The score is the allowed one that is nearest to the mean. It is never "n/a"."""
-    scores = allowed["anyOf"][0]["enum"]
+    scores = fields["score"]["anyOf"][0]["enum"]
     if scores == [0, 1] and "\n" not in criterion:  # Levels are listed on lines of their own.
-        question = f"Does the response meet this criterion? {criterion}\nAnswer Yes or No."
-        choice = await chooser.choose(question, "", ("No", "Yes"))
+        # Asked whether a response "meets" a fault, a small model says no to every bad response.
+        question = f"Say in JSON whether this is true of the response. {criterion}"
+        name = json.dumps(fields["criterion"]["const"], ensure_ascii=False)
+        choice = await chooser.choose(question, f"{{{name}:", ("false", "true"), _REASON_FIELD)
+        reason = _END_OF_STRING.split(choice.cause)[0].replace('\\"', '"')
     else:
-        question = f"Criterion {criterion}\n\nWhich level fits the response?"
-        choice = await chooser.choose(question, "The level that fits is", list(map(str, scores)))
+        question = f"Be strict. Which level best describes the response? {criterion}"
+        choice = await chooser.choose(question, "Level", list(map(str, scores)))
+        reason = choice.cause[:1].upper() + choice.cause[1:]
     mean = round(float(np.dot(scores, choice.probabilities)), 4)
     nearest = min(scores, key=lambda score: abs(score - mean))
-    reason = choice.cause[:1].upper() + choice.cause[1:]
     return {"reason": reason, "score": nearest, "expected_score": mean}
 
 

@@ -56,6 +56,10 @@ class Model:
         )
         return list(self._tokenizer.encode(chat, add_special_tokens=False))
 
+    def encode_text(self, text: str) -> list[int]:
+        """The tokens of a part of the model's own turn."""
+        return self.vocabulary.tokenize_str(self._escaped(text))
+
     def _escaped(self, text: str) -> str:
         """A zero-width space keeps a quoted "<|im_end|>" from ending the turn."""
         return self._control.sub(lambda m: m[0] and f"{m[0][0]}\u200b{m[0][1:]}", text)
