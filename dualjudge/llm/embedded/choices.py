@@ -1,4 +1,4 @@
-"""Comparing and grading by forced choices, which a small model answers far better than scores.
+"""Judging by forced choices, which a small model answers far better than scores.
 
 The model reads the prompt's material without its instructions, and then one short question for
 each criterion. The probabilities of the allowed answers give the score. The reason is written
@@ -18,7 +18,7 @@ from dualjudge.background import together
 from dualjudge.data.shapes.outgoing import Turn
 from dualjudge.llm.embedded.decoding import room_for_answer, write_reason
 from dualjudge.llm.embedded.engine import Engine, shared_length, split_shared
-from dualjudge.llm.provider import Reply, Request, Schema
+from dualjudge.llm.provider import SCORE, Reply, Request, Schema
 
 # A pair's margin is tanh(log odds / this). It is nearly linear over the log odds that models give,
 # so that a preference for one position cancels when the two orders are averaged.
@@ -46,6 +46,10 @@ class _Choice:
         better = "AB"[int(np.argmax(self.probabilities))]
         return self.cause and f"Response {better} is better: {self.cause}"
 
+    @property
+    def sentence(self) -> str:
+        return self.cause[:1].upper() + self.cause[1:]
+
     def on_scale(self, scale: Schema, sign: int = 1) -> float:
         """Of two answers: the top of the scale where the first is certain."""
         first, second = (log(max(p, _LEAST_PROBABILITY)) for p in self.probabilities)
@@ -64,7 +68,7 @@ def _material(request: Request) -> list[Turn]:
         return [("user", request.prompt)]
     start, end = request.last_response
     background, response = request.prompt[:start], request.prompt[start:end]
-    if CHOSEN[request.kind] is not _grades:
+    if _chosen(request) is not _grades:
         return [("user", background + response)]
     return [("user", background.strip()), ("assistant", _READY), ("user", response)]
 
@@ -143,7 +147,7 @@ async def _grade(chooser: _Chooser, criterion: str, fields: Schema) -> Json:
     else:
         question = f"Be strict. Which level best describes the response? {criterion}"
         choice = await chooser.choose(question, "Level", list(map(str, scores)))
-        reason = choice.cause[:1].upper() + choice.cause[1:]
+        reason = choice.sentence
     mean = round(float(np.dot(scores, choice.probabilities)), 4)
     nearest = min(scores, key=lambda score: abs(score - mean))
     return {"reason": reason, "score": nearest, "expected_score": mean}
@@ -157,16 +161,29 @@ async def _grades(chooser: _Chooser, fields: Schema) -> Json:
     return {"grades": await chooser.each(fields["grades"], _grade)}
 
 
-CHOSEN = {
+async def _detection(chooser: _Chooser, _fields: Schema) -> Json:
+    """Asked for the prompt's own score, a small model gives 1.0 to the good responses."""
+    question = "By this check, is the response good or bad?"
+    choice = await chooser.choose(question, "The response is", ("good", "bad"))
+    return {"score": round(float(choice.probabilities[1]), 4), "reason": choice.sentence}
+
+
+_BY_KIND = {
     ("reason", "score_a", "score_b"): _direct,
     ("judgments",): _comparisons,
     ("grades",): _grades,
 }
-"""The kinds of request that are answered by forced choices."""
 
 
-async def write_choices(engine: Engine, request: Request, reason_words: int) -> Reply:
+def _chosen(request: Request) -> Callable[[_Chooser, Schema], Awaitable[Json]] | None:
+    return _detection if request.schema == SCORE else _BY_KIND.get(request.kind)
+
+
+async def write_choices(engine: Engine, request: Request, reason_words: int) -> Reply | None:
+    """None for a kind of request that is not answered by forced choices."""
+    if not (answer := _chosen(request)):
+        return None
     chooser = _Chooser(engine, request, reason_words)
-    reply = await CHOSEN[request.kind](chooser, (request.schema or {})["properties"])
+    reply = await answer(chooser, (request.schema or {}).get("properties", {}))
     text = json.dumps(reply, ensure_ascii=False)
     return Reply(text, False, chooser.input_tokens, chooser.output_tokens, cost=0.0)

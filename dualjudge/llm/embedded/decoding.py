@@ -1,10 +1,9 @@
-"""Writing a reply token by token: JSON within a grammar, a plain answer, or a detector's score.
+"""Writing a reply token by token: JSON within a grammar, a plain answer, or a choice's reason.
 
 Text is decoded greedily. A small model's likeliest score follows a response's position rather than
 its content, so a score is instead the probability-weighted mean of the allowed answers.
 """
 
-import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -32,9 +31,8 @@ _IN_A_NUMBER = re.compile(rb"[0-9.]")
 
 _TOKENS_PER_WORD = 4  # An upper bound, which ends a text that has no spaces.
 _ANSWER_WORDS = 80
-_TENTHS = [tenth / 10 for tenth in range(11)]
 _SENTENCE_END = r"\S\s*\n|\w\w[.!?]$"
-_ROOM_FOR_THE_SCORE = 16  # Tokens.
+_ROOM_FOR_THE_CHOICE = 16  # Tokens.
 
 
 @dataclass
@@ -265,8 +263,8 @@ async def _write_words(
 
 
 def room_for_answer(reason_words: int) -> int:
-    """The most tokens that a score or a choice takes, with its reason."""
-    return _ROOM_FOR_THE_SCORE + reason_words * _TOKENS_PER_WORD
+    """The most tokens that a choice takes, with its reason."""
+    return _ROOM_FOR_THE_CHOICE + reason_words * _TOKENS_PER_WORD
 
 
 async def write_reason(model: Model, context: Context, max_words: int) -> tuple[str, int]:
@@ -274,22 +272,3 @@ async def write_reason(model: Model, context: Context, max_words: int) -> tuple[
     return await _write_words(
         model, context, max_words, _SENTENCE_END, max_words * _TOKENS_PER_WORD
     )
-
-
-async def write_score(engine: Engine, prompt: str, reason_words: int) -> Reply:
-    """A detector's reply. The score is the probability-weighted mean of 0.0, 0.1, ... 1.0.
-
-    "SCORE:" is written for the model, so the reply has this format whatever the user's prompt says.
-    """
-    model = engine.model
-    tokens, tokenize = model.encode_chat(prompt), model.vocabulary.tokenize_str
-    model.check_fits(len(tokens), room_for_answer(reason_words))
-    lead, answers = split_shared([tokenize(f"SCORE: {tenth:.1f}") for tenth in _TENTHS])
-    async with engine.open(tokens + lead) as context:
-        score = float(np.average(_TENTHS, weights=await context.probabilities_of(answers)))
-        written = answers[round(score * 10)] + (tokenize(" REASON:") if reason_words else [])
-        context.extend(written)
-        reason, length = await write_reason(model, context, reason_words)
-    reply = json.dumps({"score": round(score, 4), "reason": reason}, ensure_ascii=False)
-    length += len(lead + written)
-    return Reply(reply, input_tokens=len(tokens), output_tokens=length, cost=0.0)

@@ -15,7 +15,7 @@ from pydantic.dataclasses import dataclass
 
 from dualjudge.background import WorkerThread
 from dualjudge.errors import InputError
-from dualjudge.llm.provider import SCORE, IdentityFields, Price, Provider, Reply, Request
+from dualjudge.llm.provider import IdentityFields, Price, Provider, Reply, Request
 from dualjudge.settings import CHECKED
 from dualjudge.text import digest
 
@@ -89,15 +89,13 @@ class Local(Provider):
         return replace(reply, seconds=round(time.monotonic() - began, 4))
 
     async def _write(self, engine: "Engine", request: Request) -> Reply:
-        from dualjudge.llm.embedded.choices import CHOSEN, write_choices
-        from dualjudge.llm.embedded.decoding import Grammar, write_answer, write_reply, write_score
+        from dualjudge.llm.embedded.choices import write_choices
+        from dualjudge.llm.embedded.decoding import Grammar, write_answer, write_reply
 
         if request.schema is None:
             return await write_answer(engine, request, self.max_tokens)
-        if request.schema == SCORE:
-            return await write_score(engine, request.prompt, self.reason_words)
-        if request.kind in CHOSEN:
-            return await write_choices(engine, request, self.reason_words)
+        if chosen := await write_choices(engine, request, self.reason_words):
+            return chosen
         grammar = Grammar(request.schema, self.reason_words, self.max_criteria)
         return await write_reply(engine, request, grammar)
 

@@ -162,13 +162,17 @@ def test_a_model_that_is_not_there_is_one_message(command, tmp_path):
     assert "is not a model's folder" in result.err
 
 
-def test_a_detectors_score_follows_the_models_own_probabilities():
-    def scored(prompt):
-        return read_score(reply(prompt, SCORE, reason_words=4))
+def test_a_detectors_score_is_the_probability_of_bad_against_good(model):
+    prompt = "Give 1.0 if this response is rude: Go away."
+    scored = read_score(reply(prompt, SCORE, reason_words=4))
 
-    low, high = (scored(f"Reply with exactly this: SCORE: {n} REASON: So.") for n in ("0.1", "0.9"))
-    assert low.value < 0.4 < 0.6 < high.value
-    assert 1 <= len(high.reason.split()) <= 4
+    asked = model.encode_chat(f"{prompt}\n\nBy this check, is the response good or bad?")
+    tokens = asked + model.encode_text("The response is")
+    (after,) = model.network.forward([(model.network.empty_cache(), tokens)])
+    good, bad = np.exp(after[model.encode_text(" good bad")])
+    assert scored.value == pytest.approx(bad / (good + bad), abs=1e-3)
+    assert abs(scored.value - 0.5) > 0.01
+    assert 1 <= len(scored.reason.split()) <= 4
 
 
 def test_the_probabilities_of_several_tokens_are_those_of_each_in_turn():
