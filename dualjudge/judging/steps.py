@@ -65,6 +65,7 @@ class Steps:
             "weights_batch",
             answers.all_weights(names, scale),
             questions,
+            list(map(_described, criteria)),
             **_questions(questions),
             criteria=_listed("criteria", criteria),
             matchups=delimit("comparisons", matchups),
@@ -78,6 +79,7 @@ class Steps:
             "weights_sequential",
             answers.one_weight(first.name, second.name, self.scales.comparison),
             questions,
+            [_described(first), _described(second)],
             **_questions(questions),
             first=_listed("first_criterion", [first]),
             second=_listed("second_criterion", [second]),
@@ -134,17 +136,17 @@ class Steps:
 
         `judged` are the untrusted texts among the values, undelimited. Other calls repeat the
         prompt up to the end of `shared_through`, so a provider can cache that much. `scored` are
-        the criteria that the reply must score, as the prompt describes them.
+        the criteria that the reply must score or weigh, as the prompt describes them.
         """
         prompt = self.prompts.render(step, **values) + language_instruction(self.language)
-        last = str(values.get("response") or values.get("second") or "")
+        last = str(values.get("response") or values.get("questions") or values.get("second") or "")
         end = _end_of(last, prompt.rfind) if self.prompts.is_built_in(step) else 0
         request = Request(
             prompt,
             answer.schema,
             self.draw,
             shared=_end_of(shared_through, prompt.find),
-            last_response=(end - len(last), end) if end else None,
+            last_text=(end - len(last), end) if end else None,
             criteria=scored,
         )
         return await self._send(step, request, partial(answer.read, judged=judged))

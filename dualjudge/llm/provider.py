@@ -41,11 +41,11 @@ class Request:
     Only the reply to a request that has it is dated."""
     max_tokens: int | None = field(default=None, compare=False)
     """The longest reply that the budget covers, thinking included. None if there is no budget."""
-    last_response: tuple[int, int] | None = field(default=None, compare=False)
-    """Where that starts and ends in a built-in prompt, in which only criteria and instructions
-    follow it. The embedded judge asks its own questions in their place."""
+    last_text: tuple[int, int] | None = field(default=None, compare=False)
+    """Where the last response of a built-in prompt, or else its question, starts and ends. Only
+    criteria and instructions follow, and the embedded judge asks its own questions instead."""
     criteria: Sequence[str] = field(default=(), compare=False)
-    """Each criterion that the reply must score, as the prompt describes it."""
+    """Each criterion that the reply must score or weigh, as the prompt describes it."""
 
     def accepts(self, stored: "Reply") -> bool:
         return (stored.made_at or 0) >= (self.not_before or 0)

@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from math import log, tanh
 from typing import Any
 
@@ -37,7 +38,7 @@ Json = dict[str, Any]
 class _Choice:
     probabilities: Sequence[float]
     """Of each allowed answer. They add up to 1."""
-    cause: str
+    cause: str = ""
     """What the model wrote after its likeliest answer."""
 
     @property
@@ -49,6 +50,10 @@ class _Choice:
     @property
     def sentence(self) -> str:
         return self.cause[:1].upper() + self.cause[1:]
+
+    def scored(self, scale: Schema) -> Json:
+        confidence = round(float(max(self.probabilities)), 4)
+        return {"score": self.on_scale(scale), "confidence": confidence}
 
     def on_scale(self, scale: Schema, sign: int = 1) -> float:
         """Of two answers: the top of the scale where the first is certain."""
@@ -64,9 +69,9 @@ def _material(request: Request) -> list[Turn]:
     A response to be graded gets a turn of its own. In one turn with guidance such as "our bot
     never promises a refund", a small model takes that for a fact about the response.
     """
-    if not request.last_response:
+    if not request.last_text:
         return [("user", request.prompt)]
-    start, end = request.last_response
+    start, end = request.last_text
     background, response = request.prompt[:start], request.prompt[start:end]
     if _chosen(request) is not _grades:
         return [("user", background + response)]
@@ -79,7 +84,7 @@ class _Chooser:
     def __init__(self, engine: Engine, request: Request, reason_words: int) -> None:
         self._engine = engine
         self._material = _material(request)
-        self._criteria = request.criteria
+        self.criteria = request.criteria
         self._reason_words = reason_words
         self._prompts: list[list[int]] = []
         self.output_tokens = 0
@@ -93,18 +98,22 @@ class _Chooser:
     async def choose(
         self, question: str, start: str, answers: Sequence[str], before_reason: str = ", because"
     ) -> _Choice:
-        """The model's turn is written for it: `start`, its likeliest answer, `before_reason`."""
+        """The model's turn is written for it: `start`, its likeliest answer, `before_reason`.
+
+        With no `before_reason`, it writes no reason.
+        """
+        words = self._reason_words if before_reason else 0
         model = self._engine.model
         tokenize = model.encode_text
         lead, endings = split_shared([tokenize(f"{start} {answer}") for answer in answers])
         *earlier, (role, last) = self._material
         prompt = model.encode_turns([*earlier, (role, f"{last}\n\n{question}")]) + lead
         self._prompts.append(prompt)
-        model.check_fits(len(prompt), room_for_answer(self._reason_words))
+        model.check_fits(len(prompt), room_for_answer(words))
         async with self._engine.open(prompt) as context:
             probabilities = np.array(await context.probabilities_of(endings))
             context.extend(written := endings[probabilities.argmax()] + tokenize(before_reason))
-            cause, length = await write_reason(model, context, self._reason_words)
+            cause, length = await write_reason(model, context, words)
         self.output_tokens += len(written) + length
         return _Choice(list(probabilities / probabilities.sum()), cause)
 
@@ -114,9 +123,32 @@ class _Chooser:
         """An entry for each criterion, from its description and the entry's fields."""
         entries = [item["properties"] for item in listing["prefixItems"]]
         names = [entry["criterion"]["const"] for entry in entries]
-        described = zip(self._criteria or names, entries, strict=True)
+        described = zip(self.criteria, entries, strict=True)
         said = await together(*(ask(self, text, entry) for text, entry in described))
         return [{"criterion": name, **entry} for name, entry in zip(names, said, strict=True)]
+
+
+async def _weight(chooser: _Chooser, fields: Schema, criteria: Sequence[str] = ()) -> Json:
+    """Both orders are asked, since a small model favours the criterion that is listed first."""
+
+    async def ask(first: str, second: str) -> Sequence[float]:
+        question = f"Which criterion matters more in a response to this?\nA. {first}\nB. {second}"
+        choice = await chooser.choose(question, "The one that matters more is", "AB", "")
+        return choice.probabilities
+
+    first, second = criteria or chooser.criteria
+    listed, swapped = await together(ask(first, second), ask(second, first))
+    both = np.sqrt(np.multiply(listed, swapped[::-1]).clip(min=_LEAST_PROBABILITY))
+    return _Choice(list(both / both.sum())).scored(fields["score"])
+
+
+async def _weights(chooser: _Chooser, fields: Schema) -> Json:
+    async def entry(of: Schema, criteria: Sequence[str]) -> Json:
+        names = {side: of[side]["const"] for side in ("first", "second")}
+        return {**names, **await _weight(chooser, of, criteria)}
+
+    entries = (item["properties"] for item in fields["comparisons"]["prefixItems"])
+    return {"comparisons": await together(*map(entry, entries, combinations(chooser.criteria, 2)))}
 
 
 async def _direct(chooser: _Chooser, fields: Schema) -> Json:
@@ -131,8 +163,7 @@ async def _direct(chooser: _Chooser, fields: Schema) -> Json:
 async def _comparison(chooser: _Chooser, criterion: str, fields: Schema) -> Json:
     question = f"Which response is better on this criterion?\n{criterion}"
     choice = await chooser.choose(question, _BETTER, "AB")
-    score, confidence = choice.on_scale(fields["score"]), round(float(max(choice.probabilities)), 4)
-    return {"reason": choice.preference, "score": score, "confidence": confidence}
+    return {"reason": choice.preference, **choice.scored(fields["score"])}
 
 
 async def _grade(chooser: _Chooser, criterion: str, fields: Schema) -> Json:
@@ -168,15 +199,22 @@ async def _detection(chooser: _Chooser, _fields: Schema) -> Json:
     return {"score": round(float(choice.probabilities[1]), 4), "reason": choice.sentence}
 
 
-_BY_KIND = {
-    ("reason", "score_a", "score_b"): _direct,
+_Step = Callable[[_Chooser, Schema], Awaitable[Json]]
+_ABOUT_CRITERIA: dict[tuple[str, ...], _Step] = {
+    ("reason", "score", "confidence"): _weight,
+    ("comparisons",): _weights,
     ("judgments",): _comparisons,
     ("grades",): _grades,
 }
 
 
-def _chosen(request: Request) -> Callable[[_Chooser, Schema], Awaitable[Json]] | None:
-    return _detection if request.schema == SCORE else _BY_KIND.get(request.kind)
+def _chosen(request: Request) -> _Step | None:
+    """A user's own request may have the same keys as one of ours, but it lists no criteria."""
+    if request.criteria:
+        return _ABOUT_CRITERIA.get(request.kind)
+    if request.kind == ("reason", "score_a", "score_b"):
+        return _direct
+    return _detection if request.schema == SCORE else None
 
 
 async def write_choices(engine: Engine, request: Request, reason_words: int) -> Reply | None:

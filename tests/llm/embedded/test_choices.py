@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from dualjudge import Grader, Judge
-from dualjudge.judging import Direct
+from dualjudge.judging import Batch, Direct, Sequential
 from dualjudge.llm import Local
 
 pytestmark = pytest.mark.embedded
@@ -92,3 +92,15 @@ def test_equal_responses_tie_whichever_position_the_model_prefers(judge):
     first, second = (order.margins["direct"] for order in record.orders)
     assert first * second < 0
     assert abs(record.verdict.margin) < abs(first) / 2
+
+
+@pytest.mark.parametrize("method", [Batch(), Sequential()], ids=["batch", "sequential"])
+def test_weights_do_not_depend_on_the_order_of_the_criteria(judge, method):
+    def weights(criteria):
+        grades = Grader(criteria, judge, method=method).grade("4", "What is 2 + 2?").grades
+        return {grade.criterion: grade.weight for grade in grades}
+
+    criteria = [{"name": name} for name in ("Rhymes", "Correct", "Polite")]
+    listed = weights(criteria)
+    assert listed == pytest.approx(weights(criteria[::-1]), rel=1e-3)
+    assert len(set(listed.values())) == 3

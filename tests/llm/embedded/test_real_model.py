@@ -28,9 +28,9 @@ SETTINGS = (
 )
 
 
-def reply(prompt, schema, draw=0, **settings):
+def reply(prompt, schema, draw=0, criteria=(), **settings):
     judge = Local(MODEL, dtype="float32", **settings)
-    return wait_for(judge.complete(Request(prompt, schema, draw)))
+    return wait_for(judge.complete(Request(prompt, schema, draw, criteria=criteria)))
 
 
 @pytest.fixture
@@ -93,7 +93,7 @@ def test_a_score_is_the_mean_of_the_allowed_answers_with_ten_apart_from_one(mode
 def test_any_criterion_name_comes_back_as_it_is():
     names = ['Says "score": ', "正确性 \\ 🙂"]
     answer = answers.comparisons(names, Scale(1, 5))
-    read = answer.read(reply("Compare the two.", answer.schema, reason_words=3))
+    read = answer.read(reply("Compare the two.", answer.schema, criteria=names, reason_words=3))
     assert [comparison.criterion for comparison in read] == names
     assert all(re.fullmatch(r"Response [AB] is better:( \S+){1,3}", c.reason) for c in read)
 
