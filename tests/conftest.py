@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 
 from dualjudge import masking
-from dualjudge.llm import OpenAICompatible
+from dualjudge.llm import Local, OpenAICompatible
 from tests.support.commands import run_main, run_quickly
 from tests.support.judge_server import JudgeServer
 from tests.support.mlflow_stores import copy_empty_store
@@ -75,6 +75,18 @@ def isolated(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")  # Tests import MLflow themselves.
     monkeypatch.setenv("MLFLOW_MODEL_CATALOG_URI", "")
+
+
+@pytest.fixture(autouse=True)
+def no_large_model(monkeypatch):
+    """A test that forgets to name its judge must not download the default one."""
+    default, engine = Local().model, Local.engine
+
+    def small_engine(judge):
+        assert judge.model != default, "Name a small model, or use the fake judge."
+        return engine(judge)
+
+    monkeypatch.setattr(Local, "engine", small_engine)
 
 
 @pytest.fixture

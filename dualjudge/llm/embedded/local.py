@@ -15,6 +15,7 @@ from pydantic.dataclasses import dataclass
 
 from dualjudge.background import WorkerThread
 from dualjudge.errors import InputError
+from dualjudge.llm.embedded.files import folder_of
 from dualjudge.llm.provider import IdentityFields, Price, Provider, Reply, Request
 from dualjudge.settings import CHECKED
 from dualjudge.text import digest
@@ -75,8 +76,7 @@ class Local(Provider):
                 "The embedded judge needs the extra `local`: in a checkout, run `make install` or "
                 'pip install ".[local]". Or use a hosted judge, such as provider=openai.'
             )
-        if not Path(self.model, "config.json").is_file():
-            _find_on_hub(self.model)
+        folder_of(self.model)
 
     def price(self) -> Price:
         return Price(0, 0)
@@ -112,18 +112,3 @@ class Local(Provider):
             self._engine = Engine(model, _worker, self.batch_tokens, self.reuse_tokens)
             self._engine_process = os.getpid()
         return self._engine
-
-
-def _find_on_hub(model: str) -> None:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    try:
-        if not isinstance(try_to_load_from_cache(model, "config.json"), str):
-            hf_hub_download(model, "config.json")
-    except Exception as error:  # The Hub's client raises its own errors, httpx's and built-in ones.
-        raise InputError(
-            f"provider.model: {model!r} is not a model's folder, and the Hugging Face Hub did not "
-            f"serve it ({type(error).__name__}). Check the name and the network, and set HF_TOKEN "
-            "if the model is gated."
-        ) from None

@@ -21,12 +21,14 @@ class Model:
     """A loaded model: its network, its tokenizer, and its vocabulary for llguidance."""
 
     def __init__(self, name: str, placement: Placement, packed: bool) -> None:
-        tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name)
+        # Given a name, Transformers asks the Hub for each file, which takes minutes offline.
+        source, revision = name if placement.downloads else placement.folder, placement.folder.name
+        tokenizer: Any = transformers.AutoTokenizer.from_pretrained(source, revision=revision)
         if not tokenizer.chat_template:
             raise ValueError("it has no chat template, so it is not a chat model")
         self._tokenizer = tokenizer
         module: Any = transformers.AutoModelForCausalLM.from_pretrained(
-            name, dtype="auto" if placement.int8 else placement.dtype
+            source, revision=revision, dtype="auto" if placement.int8 else placement.dtype
         )
         if placement.int8:
             quantize(module, placement.folder, placement.dtype)

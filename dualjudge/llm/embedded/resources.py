@@ -8,11 +8,10 @@ from pathlib import Path
 
 import psutil
 import torch
-from huggingface_hub import snapshot_download
 from tqdm import tqdm
-from transformers.utils import cached_file
 
 from dualjudge.errors import InputError
+from dualjudge.llm.embedded.files import folder_of, size_on_disk, size_on_hub
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
@@ -20,13 +19,17 @@ _GB = 1e9
 _LARGEST_IN_FLOATS = 4 * _GB  # On a processor, larger weights are quantized.
 _WORKING_MEMORY = 0.6  # The key-value caches and activations, as a share of the parameters' count.
 _LIBRARIES = 0.6 * _GB
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+_OWN_GROUPS = Path("/proc/self/cgroup")
+_GROUPS = Path("/sys/fs/cgroup")
+_LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}  # In cgroups v2 and v1.
 
 
 @dataclass(frozen=True)
 class Placement:
     folder: Path
     """Where the model's files are, or will be once they are downloaded."""
+    downloads: bool
     device: torch.device
     dtype: torch.dtype
     int8: bool
@@ -35,10 +38,13 @@ class Placement:
 
 def place(name: str, device: str, dtype: str) -> Placement:
     """Resolve `auto`, and say what the user is about to wait for. It downloads no weights."""
-    config = Path(str(cached_file(name, "config.json")))
-    size, missing = _size_of_weights(name, config.parent)
-    settings = json.loads(config.read_bytes())
-    stored = getattr(torch, settings.get("dtype") or settings.get("torch_dtype") or "float32")
+    folder = folder_of(name)
+    size, missing = size_on_disk(folder), 0
+    is_whole = size and (folder / "tokenizer_config.json").is_file()
+    if downloads := not (is_whole or folder == Path(name)):
+        size, missing = size_on_hub(name, revision=folder.name)
+    settings = json.loads((folder / "config.json").read_bytes())
+    stored = getattr(torch, settings.get("dtype") or settings.get("torch_dtype") or "bfloat16")
     parameters = size / stored.itemsize
 
     target = _best_device(parameters, dtype) if device == "auto" else torch.device(device)
@@ -51,28 +57,23 @@ def place(name: str, device: str, dtype: str) -> Placement:
     if target.type == "cpu":
         needed = parameters * ((1 if int8 else floats.itemsize) + _WORKING_MEMORY) + _LIBRARIES
         _require(name, needed, _memory(), "memory")
-    _require(name, missing, shutil.disk_usage(config).free, f"free disk space in {config.parent}")
+    _require(name, missing, shutil.disk_usage(folder).free, f"free disk space in {folder}")
     download = f"Downloading {name} ({missing / _GB:.1f} GB). It is kept for later runs."
     tqdm.write(download if missing else f"Loading {name}", sys.stderr)
-    return Placement(config.parent, target, floats, int8)
-
-
-def _size_of_weights(name: str, folder: Path) -> tuple[int, int]:
-    """In bytes: all of them, and those that are still to be downloaded."""
-    index, files = folder / "model.safetensors.index.json", {"model.safetensors"}
-    if index.is_file():
-        files = set(json.loads(index.read_bytes())["weight_map"].values())
-    present = [(folder / file).stat().st_size for file in files if (folder / file).is_file()]
-    if len(present) == len(files) or Path(name).is_dir():
-        return sum(present), 0
-    listed = snapshot_download(name, allow_patterns="model*.safetensors", dry_run=True)
-    sizes = {file.filename: file.file_size or 0 for file in listed}
-    return sum(sizes.values()), sum(sizes[file.filename] for file in listed if file.will_download)
+    return Placement(folder, downloads, target, floats, int8)
 
 
 def _memory() -> int:
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.is_file() else ""
-    return min(psutil.virtual_memory().total, int(limit) if limit.isdigit() else sys.maxsize)
+    """All of it, since the system makes room by swapping. A container or a Slurm job has less."""
+    limits = [psutil.virtual_memory().total]
+    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.is_file() else ():
+        _, controller, path = line.split(":", 2)
+        if file := _LIMIT_FILES.get(controller):
+            group = Path(path.lstrip("/"))
+            files = (_GROUPS / controller / each / file for each in (group, *group.parents))
+            texts = (each.read_text().strip() for each in files if each.is_file())
+            limits += map(int, filter(str.isdigit, texts))
+    return min(limits)
 
 
 def _require(name: str, needed: float, present: float, what: str) -> None:
