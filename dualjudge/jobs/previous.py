@@ -30,7 +30,7 @@ PREVIOUS = "previous"
 _OURS, _THEIRS = "now", "before"
 _ONE_SYSTEM = "this result"
 _OTHER_SETTINGS = (
-    "The previous result is in {}, and has other settings, such as its judge, rubric or threshold. "
+    "The previous result is in {}, and has other settings, such as its judge, rubric or systems. "
     "To check these answers against it, run the gate with the settings in its config.yaml."
 )
 _MEDIAN_GONE = (
@@ -87,7 +87,9 @@ class PreviousComparison:
         if gate and gate.passed and limits.rule:
             if baseline:
                 gate = self._unless_declined(gate, history, data_hash, now)
-            elif other := self._run_with_a_baseline(data_hash):
+            # A trial of new settings, with no gate, must not set the bar in place of the old one.
+            is_tested = baseline and any(r.gate and r.gate.passed for r in history.results)
+            if gate.passed and not is_tested and (other := self._run_with_a_baseline(data_hash)):
                 gate, is_held = gate.held_back(_OTHER_SETTINGS.format(other)), True
         if gate and not self.systems:
             gate = replace(gate, reason=gate.reason[:1].upper() + gate.reason[1:], systems={})
@@ -125,13 +127,13 @@ class PreviousComparison:
         return Gate(rule, False, reason, decided=False)
 
     def _run_with_a_baseline(self, data_hash: str) -> Path | None:
-        """Another grading of this data and these systems. With one, this is no first night."""
-        own = without_secrets(self.data).get("path"), set(self.systems), self.settings.shard
+        """Another grading of this data and any of these systems, so this is no first night."""
+        own = without_secrets(self.data).get("path"), self.settings.shard
         for run in (run for run in runs_beside(self.folder) if run.task == "grade"):
-            path, systems = run.settings["data"].get("path"), set(run.settings.get("systems", ()))
-            is_alike = own == (path, systems, run.config["data"].get("shard"))
+            shared = set(run.settings.get("systems") or [None]) & set(self.systems or [None])
+            is_alike = own == (run.settings["data"].get("path"), run.config["data"].get("shard"))
             history = History(RunFolder(run.path))
-            if is_alike and history.baseline(data_hash, self.settings.max_samples):
+            if shared and is_alike and history.baseline(data_hash, self.settings.max_samples):
                 return run.path
         return None
 

@@ -328,6 +328,22 @@ def test_other_settings_are_no_way_past_the_gate(night, change, systems):
     assert [night(scores, *gate, change).status for scores in (GOOD, BROKEN)] == [0, 3]
 
 
+def test_a_trial_of_other_settings_with_no_gate_sets_no_lower_bar(night):
+    change = "grade.threshold=0.4"
+    night(GOOD, *GATE)
+    night(BROKEN, change)
+    assert night([11, *BROKEN[1:]], *GATE, change).status == 2
+
+
+def test_one_more_system_is_no_way_past_the_gate(night):
+    gate, systems = (*GATE, "compare.systems=systems.yaml"), Path("systems.yaml")
+    systems.write_text("app: {file: answers.jsonl}")
+    night(GOOD, *gate)
+    data_file(good_rows(GOOD), "other.jsonl")
+    systems.write_text("app: {file: answers.jsonl}\nother: {file: other.jsonl}")
+    assert night(BROKEN, *gate).status == 2
+
+
 def test_other_data_and_other_systems_have_a_first_night_of_their_own(night):
     Path("systems.yaml").write_text("app: {file: answers.jsonl}")
     data_file(good_rows(BROKEN), "other.jsonl")
