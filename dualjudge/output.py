@@ -16,7 +16,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO
 
 from dualjudge.masking import masked, masked_bytes, remember, secrets_sent_to
 
@@ -68,6 +68,10 @@ class _Output:
         """A stream that was opened on a file still tries to seek once it leads to a pipe."""
         if (old := self._stream) in (sys.__stdout__, sys.__stderr__):
             self._stream = open(old.fileno(), "w", 1, old.encoding, old.errors, closefd=False)  # noqa: SIM115
+
+    def detach(self) -> BinaryIO:
+        """A user's code wraps the buffer anew, but the command still writes to this stream."""
+        return self._stream.buffer
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)

@@ -89,6 +89,19 @@ def test_a_sweep_saves_no_secret(real_command, server, app, monkeypatch):
     assert_no_leak(result)
 
 
+@pytest.mark.parametrize(
+    ("sweep", "line"),
+    [
+        (True, "sys.stdout.reconfigure(encoding='utf-8')"),
+        (True, "subprocess.run(['echo'], stdout=sys.stdout)"),
+        (False, "import codecs; sys.stdout = codecs.getwriter('utf-8')(sys.stdout.detach())"),
+    ],
+)
+def test_a_users_module_may_treat_stdout_as_a_real_stream(real_command, server, app, sweep, line):
+    Path("leaky.py").write_text(f"import subprocess, sys\n{line}\nanswer = lambda question: 'Yes.'")
+    assert real_command(*["-m"] * sweep, *server_settings(server, *app)).status == 0
+
+
 @pytest.mark.parametrize("value", [SECRET, "Kj83hd"])
 def test_a_variable_in_extra_body_is_sent_and_fingerprinted_but_not_saved(
     run, server, monkeypatch, value

@@ -6,6 +6,7 @@ Jobs may run on other machines, so each leaves its result in the sweep's folder.
 import io
 import json
 import os
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
@@ -102,6 +103,13 @@ class _JobSummary:
     """Whether the job has printed `text` itself."""
 
 
+class _JobOutput(io.TextIOWrapper):
+    """A user's code may reconfigure `sys.stdout`, use its buffer, or give it to a child."""
+
+    def fileno(self) -> int:
+        return 1
+
+
 @dataclass
 class Sweep:
     current: ClassVar["Sweep"]
@@ -120,11 +128,13 @@ class Sweep:
 
         hydra = HydraConfig.get()
         folder, number = self.folder or Path(hydra.sweep.dir), hydra.job.num
-        with redirect_stdout(io.StringIO()) as output, brief_bars():
+        output = _JobOutput(written := io.BytesIO(), "utf-8", "replace", newline="\n")
+        with redirect_stdout(output), brief_bars():
             outcome = job.run()
+            sys.stdout.flush()
+            printed = masked(written.getvalue().decode(errors="replace"))
         log = folder / f"job-{number}.log"
         lead = " ".join([f"Job {number} ", *self._swept(job.overrides)]).strip()
-        printed = masked(output.getvalue())
         text = masked(self._text(lead, outcome, printed, log))
         # Submitit sends a job's output to a file. Joblib's workers print to this terminal.
         shown = self.process in (os.getpid(), os.getppid())
