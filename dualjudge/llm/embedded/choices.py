@@ -26,7 +26,9 @@ from dualjudge.llm.provider import SCORE, Reply, Request, Schema
 _LOG_ODDS_UNIT = 8
 _LEAST_PROBABILITY = 1e-12
 
+_PROBLEM_WORDS = 16
 _BETTER = "The better response is Response"
+_GOOD_OR_BAD = ("good", "bad")
 _READY = "Understood. Show me the response."
 _REASON_FIELD = ', "reason": "'
 _END_OF_STRING = re.compile(r'(?<!\\)"')
@@ -66,14 +68,14 @@ class _Choice:
 def _material(request: Request) -> list[Turn]:
     """What the model reads before each question. A user's own template is read whole.
 
-    A response to be graded gets a turn of its own. In one turn with guidance such as "our bot
+    A single response gets a turn of its own. In one turn with guidance such as "our bot
     never promises a refund", a small model takes that for a fact about the response.
     """
     if not request.last_text:
         return [("user", request.prompt)]
     start, end = request.last_text
     background, response = request.prompt[:start], request.prompt[start:end]
-    if _chosen(request) is not _grades:
+    if _chosen(request) not in (_grades, _problems):
         return [("user", background + response)]
     return [("user", background.strip()), ("assistant", _READY), ("user", response)]
 
@@ -96,13 +98,18 @@ class _Chooser:
         return sum(map(len, self._prompts)) - repeated
 
     async def choose(
-        self, question: str, start: str, answers: Sequence[str], before_reason: str = ", because"
+        self,
+        question: str,
+        start: str,
+        answers: Sequence[str],
+        before_reason: str = ", because",
+        words: int | None = None,
     ) -> _Choice:
         """The model's turn is written for it: `start`, its likeliest answer, `before_reason`.
 
-        With no `before_reason`, it writes no reason.
+        It goes on for up to `words`, by default as many as a reason may have.
         """
-        words = self._reason_words if before_reason else 0
+        words = self._reason_words if words is None else words
         model = self._engine.model
         tokenize = model.encode_text
         lead, endings = split_shared([tokenize(f"{start} {answer}") for answer in answers])
@@ -133,7 +140,7 @@ async def _weight(chooser: _Chooser, fields: Schema, criteria: Sequence[str] = (
 
     async def ask(first: str, second: str) -> Sequence[float]:
         question = f"Which criterion matters more in a response to this?\nA. {first}\nB. {second}"
-        choice = await chooser.choose(question, "The one that matters more is", "AB", "")
+        choice = await chooser.choose(question, "The one that matters more is", "AB", words=0)
         return choice.probabilities
 
     first, second = criteria or chooser.criteria
@@ -195,8 +202,17 @@ async def _grades(chooser: _Chooser, fields: Schema) -> Json:
 async def _detection(chooser: _Chooser, _fields: Schema) -> Json:
     """Asked for the prompt's own score, a small model gives 1.0 to the good responses."""
     question = "By this check, is the response good or bad?"
-    choice = await chooser.choose(question, "The response is", ("good", "bad"))
+    choice = await chooser.choose(question, "The response is", _GOOD_OR_BAD)
     return {"score": round(float(choice.probabilities[1]), 4), "reason": choice.sentence}
+
+
+async def _problems(chooser: _Chooser, _fields: Schema) -> Json:
+    """Asked for a list of problems, a small model finds some in every response."""
+    question = "As the person who asked would see it, is the response good or bad?"
+    choice = await chooser.choose(
+        question, "The response is", ("good", "bad"), words=_PROBLEM_WORDS
+    )
+    return {"problems": [choice.sentence] if np.argmax(choice.probabilities) else []}
 
 
 _Step = Callable[[_Chooser, Schema], Awaitable[Json]]
@@ -206,15 +222,17 @@ _ABOUT_CRITERIA: dict[tuple[str, ...], _Step] = {
     ("judgments",): _comparisons,
     ("grades",): _grades,
 }
+_WITHOUT_CRITERIA: dict[tuple[str, ...], _Step] = {
+    ("reason", "score_a", "score_b"): _direct,
+    ("problems",): _problems,
+}
 
 
 def _chosen(request: Request) -> _Step | None:
     """A user's own request may have the same keys as one of ours, but it lists no criteria."""
     if request.criteria:
         return _ABOUT_CRITERIA.get(request.kind)
-    if request.kind == ("reason", "score_a", "score_b"):
-        return _direct
-    return _detection if request.schema == SCORE else None
+    return _detection if request.schema == SCORE else _WITHOUT_CRITERIA.get(request.kind)
 
 
 async def write_choices(engine: Engine, request: Request, reason_words: int) -> Reply | None:
