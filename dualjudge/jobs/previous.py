@@ -85,8 +85,9 @@ class PreviousComparison:
         }
         gate, is_held = self._gate(systems, baseline, limits), False
         if gate and gate.passed and limits.rule:
-            if baseline:
-                gate = self._unless_declined(gate, history, data_hash, now)
+            # With no baseline, results on a smaller sample still hold for their own questions.
+            sample = self.settings.max_samples if baseline else 1
+            gate = self._unless_declined(gate, history, data_hash, sample, now)
             # A trial of new settings, with no gate, must not set the bar in place of the old one.
             is_tested = baseline and any(r.gate and r.gate.passed for r in history.results)
             if gate.passed and not is_tested and (other := self._run_with_a_baseline(data_hash)):
@@ -138,18 +139,25 @@ class PreviousComparison:
         return None
 
     def _unless_declined(
-        self, gate: Gate, history: History, data_hash: str, now: Sequence[ItemOutcome]
+        self,
+        gate: Gate,
+        history: History,
+        data_hash: str,
+        sample: int | None,
+        now: Sequence[ItemOutcome],
     ) -> Gate:
         """It fails if a system is worse than its median result, and can't pass without that."""
         reasons, tolerance = dict[str, str](), self.limits.tolerance
         for system in self.systems or [None]:
-            if not (median := history.median(system, data_hash, self.settings.max_samples)):
+            if not (median := history.median(system, data_hash, sample)):
                 continue
             if not history.has_files(median):
                 gate = gate.held_back(_MEDIAN_GONE.format(history.files_of(median).path))
                 continue
             before, name = history.outcomes(median, self.listing), system or _ONE_SYSTEM
-            compared = self._compared(system, now, before, history.graded(median))
+            in_both = matched(now, before)
+            shared = [outcome for outcome in now if outcome.id in in_both]
+            compared = self._compared(system, shared, before, history.graded(median))
             usual = f"the median good result, of {median.when}"
             check = against_baseline("not_worse", tolerance, name, usual, compared)
             if compared.observed and check.failed:

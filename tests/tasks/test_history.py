@@ -221,6 +221,13 @@ def test_a_trial_and_a_first_night_with_no_answers_are_no_baseline(night):
     assert night(BROKEN, *GATE).status == 3
 
 
+@pytest.mark.parametrize("first_sample", [8, 19])
+def test_a_larger_sample_must_hold_on_the_questions_of_the_smaller(night, first_sample):
+    assert night(GOOD, *GATE, f"data.max_samples={first_sample}").status == 0
+    assert night([10] * 20, *GATE).status == 3
+    assert night([81] * 20, *GATE).status == 0
+
+
 def test_only_a_new_breach_fails_and_a_correction_holds_for_the_baseline(run):
     def night(breaches, *settings):
         answers = [bank_row(i, grounded=int(i not in breaches)) for i in range(30)]
