@@ -120,8 +120,8 @@ class TokenLimits:
     """Whether the provider is known to pass the limit on. A user's own may not."""
 
 
-class MissingKey(InputError):
-    """The provider has no key. Its cached replies can still be read."""
+class NotReady(InputError):
+    """The provider lacks a key, or room for its model. Its cached replies can still be read."""
 
 
 class CallError(JudgeError):

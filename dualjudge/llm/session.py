@@ -17,19 +17,19 @@ from dualjudge.llm.middleware.concurrency import (
 )
 from dualjudge.llm.middleware.metering import Meter, Metered
 from dualjudge.llm.middleware.retries import HealthCheck, Retrying
-from dualjudge.llm.provider import MissingKey, Price, Provider, Reply, Request, Wrapper
+from dualjudge.llm.provider import NotReady, Price, Provider, Reply, Request, Wrapper
 from dualjudge.masking import masked, masked_strictly, remember_environment, remember_settings
 from dualjudge.text import digest
 
 
 def check_provider(provider: Provider, *stores: Path | None) -> bool:
-    """Raise InputError if its calls can't work, or return whether it has its key.
+    """Raise InputError if its calls can't work, or return whether it is ready for them.
 
-    A missing key is no error yet if one of the `stores` exists, which may hold every reply.
+    NotReady is no error yet if one of the `stores` exists, which may hold every reply.
     """
     try:
         provider.check()
-    except MissingKey:
+    except NotReady:
         if not any(store and store.exists() for store in stores):
             raise
         return False
@@ -52,22 +52,22 @@ class Session:
         self.batches = Batches(self.meter, self.budget, cache, run_folder, self.require_keys)
         self._judges: dict[str, ManagedProvider] = {}
         self._stores = (cache, run_folder)
-        self._without_keys: list[Provider] = []
+        self._not_ready: list[Provider] = []
 
     def check(self, provider: Provider) -> None:
         """As `check_provider`. A missing key then stops the first call that would be paid for."""
         if not check_provider(provider, *self._stores):
-            self._without_keys.append(provider)
+            self._not_ready.append(provider)
 
     def require_keys(self) -> None:
-        """A run must not pay one model and then lack the key of another."""
-        for provider in self._without_keys:
+        """A run must not pay one model and then find that another is not ready."""
+        for provider in self._not_ready:
             try:
                 provider.check()
-            except MissingKey as error:
+            except NotReady as error:
                 cause = str(error).replace("The judge", provider.model, 1)
-                raise MissingKey(f"Some replies are not cached. {cause}") from None
-        self._without_keys.clear()
+                raise NotReady(f"Some replies are not cached. {cause}") from None
+        self._not_ready.clear()
 
     def manage(self, provider: Provider) -> Provider:
         """Wrap `provider` in the middleware. Providers with the same identity share one stack."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dualjudge.errors import InputError
+from dualjudge.llm.provider import NotReady
 
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")  # In the order that Transformers prefers.
 
@@ -53,7 +54,7 @@ def size_on_hub(name: str, revision: str) -> tuple[int, int]:
         with disable_progress_bars():  # Its bar would reach 100% before the download starts.
             listed: Any = next(filter(None, (list_files(allow_patterns=p) for p in patterns)), [])
     except DryRunError:
-        raise InputError(
+        raise NotReady(
             f"{name} is not fully downloaded, and the Hugging Face Hub can't be reached. "
             "Check the network, and run the command again."
         ) from None

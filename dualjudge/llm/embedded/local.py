@@ -1,4 +1,4 @@
-"""The provider for the embedded model. It imports torch only when a reply is needed."""
+"""The provider for the embedded model. It imports torch only when it is checked or asked."""
 
 import asyncio
 import gc
@@ -76,7 +76,11 @@ class Local(Provider):
                 "The embedded judge needs the extra `local`: in a checkout, run `make install` or "
                 'pip install ".[local]". Or use a hosted judge, such as provider=openai.'
             )
-        folder_of(self.model)
+        folder_of(self.model)  # A wrong name is refused before torch is imported.
+        from dualjudge.llm.embedded.resources import explaining_errors, place
+
+        with explaining_errors(self.model, self.device):
+            place(self.model, self.device, self.dtype)
 
     def price(self) -> Price:
         return Price(0, 0)

@@ -1,17 +1,19 @@
 """Loading a chat model, and turning prompts into its tokens."""
 
 import re
+import sys
 from functools import lru_cache
 from typing import Any
 
 import llguidance.hf
 import torch
 import transformers
+from tqdm import tqdm
 
-from dualjudge.errors import InputError, JudgeError
+from dualjudge.errors import JudgeError
 from dualjudge.llm.embedded.network import Network, SequentialNetwork, pack
 from dualjudge.llm.embedded.quantization import quantize
-from dualjudge.llm.embedded.resources import Placement, place
+from dualjudge.llm.embedded.resources import Placement, explaining_errors, place
 
 # Some chat templates tell the model today's date. A verdict must not change overnight.
 _FIXED_DATE = "{%- macro strftime_now(format) %}01 July 2025{% endmacro -%}"
@@ -80,11 +82,9 @@ def load(name: str, device: str, dtype: str, packed: bool) -> Model:
     # A progress bar for loading weights would garble the run's bar. Downloads keep their bars.
     hook = transformers.logging.set_tqdm_hook(lambda bar, a, kw: bar(*a, **{**kw, "disable": True}))
     try:
-        return Model(name, place(name, device, dtype), packed)
-    except InputError:
-        raise
-    except Exception as error:  # A missing device alone can raise four kinds of error.
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(f"Can't load {name} on provider.device={device}: {cause}") from error
+        with explaining_errors(name, device):
+            placement = place(name, device, dtype)
+            tqdm.write(placement.notice, sys.stderr)
+            return Model(name, placement, packed)
     finally:
         transformers.logging.set_tqdm_hook(hook)

@@ -2,16 +2,17 @@
 
 import json
 import shutil
-import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 import torch
-from tqdm import tqdm
 
 from dualjudge.errors import InputError
 from dualjudge.llm.embedded.files import folder_of, size_on_disk, size_on_hub
+from dualjudge.llm.provider import NotReady
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
@@ -30,6 +31,8 @@ class Placement:
     folder: Path
     """Where the model's files are, or will be once they are downloaded."""
     downloads: bool
+    notice: str
+    """What the user is about to wait for."""
     device: torch.device
     dtype: torch.dtype
     int8: bool
@@ -37,7 +40,7 @@ class Placement:
 
 
 def place(name: str, device: str, dtype: str) -> Placement:
-    """Resolve `auto`, and say what the user is about to wait for. It downloads no weights."""
+    """Resolve `auto`, or raise NotReady where there is no room. It downloads no weights."""
     folder = folder_of(name)
     size, missing = size_on_disk(folder), 0
     is_whole = size and (folder / "tokenizer_config.json").is_file()
@@ -59,8 +62,19 @@ def place(name: str, device: str, dtype: str) -> Placement:
         _require(name, needed, _memory(), "memory")
     _require(name, missing, shutil.disk_usage(folder).free, f"free disk space in {folder}")
     download = f"Downloading {name} ({missing / _GB:.1f} GB). It is kept for later runs."
-    tqdm.write(download if missing else f"Loading {name}", sys.stderr)
-    return Placement(folder, downloads, target, floats, int8)
+    notice = download if missing else f"Loading {name}"
+    return Placement(folder, downloads, notice, target, floats, int8)
+
+
+@contextmanager
+def explaining_errors(name: str, device: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # A missing device alone can raise four kinds of error.
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"Can't load {name} on provider.device={device}: {cause}") from error
 
 
 def _memory() -> int:
@@ -78,7 +92,7 @@ def _memory() -> int:
 
 def _require(name: str, needed: float, present: float, what: str) -> None:
     if needed > present:
-        raise InputError(
+        raise NotReady(
             f"{name} needs {needed / _GB:.1f} GB of {what}, and there is {present / _GB:.1f} GB. "
             "Use a hosted judge, such as provider=openai. To only try the commands, "
             f"provider.model={SMALL_MODEL} needs 2.5 GB, but its verdicts are near chance."

@@ -14,7 +14,7 @@ from pydantic.dataclasses import dataclass
 
 from dualjudge.errors import InputError
 from dualjudge.llm.hosted.completions import json_object
-from dualjudge.llm.provider import IdentityFields, MissingKey
+from dualjudge.llm.provider import IdentityFields, NotReady
 from dualjudge.masking import remember
 from dualjudge.settings import CHECKED, NonNegative, Positive
 from dualjudge.text import digest
@@ -185,14 +185,14 @@ class HostedSettings:
     def check(self) -> None:
         key = self._key()
         if not key.value and (self.api_key_env or self._needs_key()):
-            raise MissingKey(f"The judge needs a key: set the variable {key.place}.")
+            raise NotReady(f"The judge needs a key: set the variable {key.place}.")
         if not key.is_valid_header:
             raise InputError(
                 f"The key in {key.place} has a space, a line break or a character that no key "
                 "has. Copy it again."
             )
         if self.extra_headers_env and not first_set([self.extra_headers_env]):
-            raise MissingKey(
+            raise NotReady(
                 f"provider.extra_headers_env names the variable {self.extra_headers_env}, which "
                 "is not set. Put Name: value on each of its lines."
             )

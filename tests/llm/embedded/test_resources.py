@@ -8,6 +8,7 @@ import pytest
 
 from dualjudge.errors import InputError
 from dualjudge.llm import Local
+from tests.support.runs import data_file
 
 pytestmark = pytest.mark.embedded
 
@@ -77,13 +78,27 @@ def test_too_little_memory_is_refused_with_the_other_judges_named(command):
     assert "provider.model=HuggingFaceTB/SmolLM2-360M-Instruct" in said
 
 
+@pytest.mark.usefixtures("resources")
+def test_the_refusal_comes_before_any_system_is_asked(command):
+    Path("app.py").write_text("def answer(question):\n    open('asked', 'w')\n    return '4'\n")
+    Path("systems.yaml").write_text("old: {call: 'app:answer'}\nnew: {call: 'app:answer'}")
+    settings = "task=compare", "compare.systems=systems.yaml", "tracking=none"
+    result = command(
+        *settings, *data_file([{"question": "2 + 2?"}]), f"provider.model={model_of(8)}"
+    )
+    assert (result.status, Path("asked").exists()) == (1, False)
+    assert "GB of memory" in " ".join(result.err.split())
+
+
 def test_a_download_is_announced_with_its_size_or_refused(resources, monkeypatch, capsys):
     name = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(Path("hub").resolve()))
     disk = SimpleNamespace(free=9e9)
     monkeypatch.setattr("shutil.disk_usage", lambda _: disk)
 
-    resources.place(name, "auto", "auto")
+    monkeypatch.setattr("dualjudge.llm.embedded.model.Model", lambda *_: 1 / 0)
+    with pytest.raises(InputError, match="division by zero"):
+        Local(name).engine()
     assert capsys.readouterr().err.startswith(f"Downloading {name} (3.4 GB)")
 
     disk.free = 1e9
