@@ -91,12 +91,14 @@ class CriteriaScorer(RubricScorer):
     ) -> Sequence[Grade]:
         """The prompt shows no weight and no `must_pass`, so changing those needs no new call."""
         refer = partial(_with_tags, columns)
-        listed = [_listed(criterion, refer) for criterion in distinct_criteria(criteria)]
+        distinct = distinct_criteria(criteria)
+        listed = [_listed(criterion, refer) for criterion in distinct]
+        faults = [text for text, c in zip(listed, distinct, strict=True) if (c.weight or 0) < 0]
         values, judged = prompt_values(item, columns, rubric.guidance or self.rubrics.mode.guidance)
         values["criteria"] = delimit("criteria", "\n".join(listed))
         shared = values["response"] if len(criteria) < len(rubric.judged) else ""
         answer = grades_answer(criteria)
-        return await self.steps.ask(TEMPLATE, answer, judged, values, shared, listed)
+        return await self.steps.ask(TEMPLATE, answer, judged, values, shared, listed, faults)
 
 
 def prompt_values(

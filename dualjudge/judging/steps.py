@@ -131,12 +131,14 @@ class Steps:
         values: Mapping[str, object],
         shared_through: str = "",
         scored: Sequence[str] = (),
+        faults: Sequence[str] = (),
     ) -> T:
         """Fill in the template `step` with `values`, and read the judge's answer.
 
         `judged` are the untrusted texts among the values, undelimited. Other calls repeat the
         prompt up to the end of `shared_through`, so a provider can cache that much. `scored` are
-        the criteria that the reply must score or weigh, as the prompt describes them.
+        the criteria that the reply must score or weigh, as the prompt describes them, and
+        `faults` are those with a negative weight.
         """
         prompt = self.prompts.render(step, **values) + language_instruction(self.language)
         last = str(values.get("response") or values.get("questions") or values.get("second") or "")
@@ -148,6 +150,7 @@ class Steps:
             shared=_end_of(shared_through, prompt.find),
             last_text=(end - len(last), end) if end else None,
             criteria=scored,
+            faults=faults,
         )
         return await self._send(step, request, partial(answer.read, judged=judged))
 

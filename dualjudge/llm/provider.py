@@ -46,6 +46,8 @@ class Request:
     criteria and instructions follow, and the embedded judge asks its own questions instead."""
     criteria: Sequence[str] = field(default=(), compare=False)
     """Each criterion that the reply must score or weigh, as the prompt describes it."""
+    faults: Sequence[str] = field(default=(), compare=False)
+    """Those of `criteria` that count against a response. It changes only how a question is put."""
 
     def accepts(self, stored: "Reply") -> bool:
         return (stored.made_at or 0) >= (self.not_before or 0)

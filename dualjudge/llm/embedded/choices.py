@@ -86,7 +86,7 @@ class _Chooser:
     def __init__(self, engine: Engine, request: Request, reason_words: int) -> None:
         self._engine = engine
         self._material = _material(request)
-        self.criteria = request.criteria
+        self.criteria, self.faults = request.criteria, request.faults
         self._reason_words = reason_words
         self._prompts: list[list[int]] = []
         self.output_tokens = 0
@@ -112,7 +112,7 @@ class _Chooser:
         words = self._reason_words if words is None else words
         model = self._engine.model
         tokenize = model.encode_text
-        lead, endings = split_shared([tokenize(f"{start} {answer}") for answer in answers])
+        lead, endings = split_shared([tokenize(f"{start} {answer}".lstrip()) for answer in answers])
         *earlier, (role, last) = self._material
         prompt = model.encode_turns([*earlier, (role, f"{last}\n\n{question}")]) + lead
         self._prompts.append(prompt)
@@ -176,15 +176,19 @@ async def _comparison(chooser: _Chooser, criterion: str, fields: Schema) -> Json
 async def _grade(chooser: _Chooser, criterion: str, fields: Schema) -> Json:
     """The score is the allowed one that is nearest to the mean. It is never "n/a"."""
     scores = fields["score"]["anyOf"][0]["enum"]
-    if scores == [0, 1] and "\n" not in criterion:  # Levels are listed on lines of their own.
-        # Asked whether a response "meets" a fault, a small model says no to every bad response.
+    if scores != [0, 1] or "\n" in criterion:  # Levels are listed on lines of their own.
+        question = f"Be strict. Which level best describes the response? {criterion}"
+        choice = await chooser.choose(question, "Level", list(map(str, scores)))
+        reason = choice.sentence
+    elif criterion in chooser.faults:
+        # A small model says that a bad response "meets" no criterion, not even a fault.
         question = f"Say in JSON whether this is true of the response. {criterion}"
         name = json.dumps(fields["criterion"]["const"], ensure_ascii=False)
         choice = await chooser.choose(question, f"{{{name}:", ("false", "true"), _REASON_FIELD)
         reason = _END_OF_STRING.split(choice.cause)[0].replace('\\"', '"')
     else:
-        question = f"Be strict. Which level best describes the response? {criterion}"
-        choice = await chooser.choose(question, "Level", list(map(str, scores)))
+        question = f"Does the response meet this criterion? {criterion}\nAnswer Yes or No."
+        choice = await chooser.choose(question, "", ("No", "Yes"))
         reason = choice.sentence
     mean = round(float(np.dot(scores, choice.probabilities)), 4)
     nearest = min(scores, key=lambda score: abs(score - mean))
