@@ -25,7 +25,8 @@ from dualjudge.llm.embedded.network import (
 # The most prompt tokens in one pass. It bounds the pass's memory, and how long Ctrl-C waits for it.
 _PREFILL_CHUNK = 512
 _SHORT_ENDING = 64  # Tokens. A kept prompt gives way to a new one that differs only in its ending.
-_FIRST_BATCH = 2  # Replies. Each finished reply allows one more.
+# A pass for eight replies takes little longer than one for two. Each finished reply adds one.
+_FIRST_BATCH = 8
 
 
 @dataclass(frozen=True)

@@ -199,7 +199,7 @@ def test_the_newest_prompt_is_kept_however_long_it_is(tiny, watch):
 
 
 def test_a_batch_is_bounded_by_tokens_and_a_longer_prompt_goes_alone(tiny, watch):
-    judge = local(tiny(), batch_tokens=700)
+    judge = local(tiny(), batch_tokens=400)
     passes = watch(judge)
     replies(judge)
     assert max(map(len, passes)) == 2
