@@ -21,7 +21,9 @@ function reviewQueue({ name, how, entries, about }, listing, view, labels, addre
     return labels.labelled(item).length > 0 && isLabelled(item, formOf(item, view, listing), labels, how);
   }
   const firstOpen = () => [...entries.map(isDone), false].indexOf(false);
-  const dialog = el("dialog.queue", { "aria-label": "Review queue", onkeydown, onclose });
+  // The close event comes a frame after Esc, and a reload before then would open the queue again.
+  const oncancel = () => address.set({ review: null });
+  const dialog = el("dialog.queue", { "aria-label": "Review queue", onkeydown, oncancel, onclose });
   let [place, current] = [0, null];
 
   function go(to) {
