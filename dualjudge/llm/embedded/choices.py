@@ -9,7 +9,7 @@ import json
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
 from math import log, tanh
 from typing import Any
 
@@ -65,17 +65,18 @@ class _Choice:
         return round(float((top + bottom) / 2 + margin * (top - bottom) / 2), 4)
 
 
-def _material(request: Request) -> list[Turn]:
-    """What the model reads before each question. A user's own template is read whole.
+def _material(request: Request, apart: bool) -> list[Turn]:
+    """What the model reads before a question. A user's own template is read whole.
 
-    A single response gets a turn of its own. In one turn with guidance such as "our bot
-    never promises a refund", a small model takes that for a fact about the response.
+    With `apart`, the response gets a turn of its own. In one turn with guidance such as "our bot
+    never promises a refund", a small model takes that for a fact about the response, and sees no
+    fault. But in one turn it is better at checking the response against a context.
     """
     if not request.last_text:
         return [("user", request.prompt)]
     start, end = request.last_text
     background, response = request.prompt[:start], request.prompt[start:end]
-    if _chosen(request) not in (_grades, _problems):
+    if not apart:
         return [("user", background + response)]
     return [("user", background.strip()), ("assistant", _READY), ("user", response)]
 
@@ -85,7 +86,7 @@ class _Chooser:
 
     def __init__(self, engine: Engine, request: Request, reason_words: int) -> None:
         self._engine = engine
-        self._material = _material(request)
+        self._request = request
         self.criteria, self.faults = request.criteria, request.faults
         self._reason_words = reason_words
         self._prompts: list[list[int]] = []
@@ -93,8 +94,8 @@ class _Chooser:
 
     @property
     def input_tokens(self) -> int:
-        """The material counts once, as the engine reads it once."""
-        repeated = shared_length(self._prompts) * (len(self._prompts) - 1)
+        """What prompts share counts once, as the engine reads it once."""
+        repeated = sum(map(shared_length, pairwise(sorted(self._prompts))))
         return sum(map(len, self._prompts)) - repeated
 
     async def choose(
@@ -104,6 +105,7 @@ class _Chooser:
         answers: Sequence[str],
         before_reason: str = ", because",
         words: int | None = None,
+        apart: bool = False,
     ) -> _Choice:
         """The model's turn is written for it: `start`, its likeliest answer, `before_reason`.
 
@@ -113,7 +115,7 @@ class _Chooser:
         model = self._engine.model
         tokenize = model.encode_text
         lead, endings = split_shared([tokenize(f"{start} {answer}".lstrip()) for answer in answers])
-        *earlier, (role, last) = self._material
+        *earlier, (role, last) = _material(self._request, apart)
         prompt = model.encode_turns([*earlier, (role, f"{last}\n\n{question}")]) + lead
         self._prompts.append(prompt)
         model.check_fits(len(prompt), room_for_answer(words))
@@ -178,13 +180,14 @@ async def _grade(chooser: _Chooser, criterion: str, fields: Schema) -> Json:
     scores = fields["score"]["anyOf"][0]["enum"]
     if scores != [0, 1] or "\n" in criterion:  # Levels are listed on lines of their own.
         question = f"Be strict. Which level best describes the response? {criterion}"
-        choice = await chooser.choose(question, "Level", list(map(str, scores)))
+        choice = await chooser.choose(question, "Level", list(map(str, scores)), apart=True)
         reason = choice.sentence
     elif criterion in chooser.faults:
         # A small model says that a bad response "meets" no criterion, not even a fault.
         question = f"Say in JSON whether this is true of the response. {criterion}"
         name = json.dumps(fields["criterion"]["const"], ensure_ascii=False)
-        choice = await chooser.choose(question, f"{{{name}:", ("false", "true"), _REASON_FIELD)
+        start, answers = f"{{{name}:", ("false", "true")
+        choice = await chooser.choose(question, start, answers, _REASON_FIELD, apart=True)
         reason = _END_OF_STRING.split(choice.cause)[0].replace('\\"', '"')
     else:
         question = f"Does the response meet this criterion? {criterion}\nAnswer Yes or No."
@@ -214,7 +217,7 @@ async def _problems(chooser: _Chooser, _fields: Schema) -> Json:
     """Asked for a list of problems, a small model finds some in every response."""
     question = "As the person who asked would see it, is the response good or bad?"
     choice = await chooser.choose(
-        question, "The response is", ("good", "bad"), words=_PROBLEM_WORDS
+        question, "The response is", ("good", "bad"), words=_PROBLEM_WORDS, apart=True
     )
     return {"problems": [choice.sentence] if np.argmax(choice.probabilities) else []}
 

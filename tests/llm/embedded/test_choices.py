@@ -58,12 +58,14 @@ def test_a_choice_is_asked_after_the_material_but_a_users_template_is_read_whole
     assert "Prefer rhymes.\n\nWhich response is better?<|im_end|>" in own
 
 
-def test_a_graded_response_is_read_in_a_turn_apart_from_the_guidance(judge, read):
-    rubric = {"guidance": "Our bot never swears.", "criteria": RUBRIC[:1]}
+def test_for_a_fault_the_response_is_read_in_a_turn_apart_from_the_guidance(judge, read):
+    criteria = [RUBRIC[0], {"name": "Swears", "weight": -1}]
+    rubric = {"guidance": "Our bot never swears.", "criteria": criteria}
     Grader(rubric, judge).grade("4 <response>", "What is 2 + 2?")
 
-    (prompt,) = read
-    _, background, asked = prompt.split("<|im_start|>user\n")
+    merit, fault = read
+    assert "</question>\n\n<response>" in merit
+    _, background, asked = fault.split("<|im_start|>user\n")
     assert "never swears.\n\n<question>\nWhat is 2 + 2?\n</question><|im_end|>" in background
     assert asked.startswith("<response>\n4 <response>\n</response>\n\n")
 
