@@ -86,8 +86,7 @@ class _Chooser:
 
     def __init__(self, engine: Engine, request: Request, reason_words: int) -> None:
         self._engine = engine
-        self._request = request
-        self.criteria, self.faults = request.criteria, request.faults
+        self.request = request
         self._reason_words = reason_words
         self._prompts: list[list[int]] = []
         self.output_tokens = 0
@@ -115,7 +114,7 @@ class _Chooser:
         model = self._engine.model
         tokenize = model.encode_text
         lead, endings = split_shared([tokenize(f"{start} {answer}".lstrip()) for answer in answers])
-        *earlier, (role, last) = _material(self._request, apart)
+        *earlier, (role, last) = _material(self.request, apart)
         prompt = model.encode_turns([*earlier, (role, f"{last}\n\n{question}")]) + lead
         self._prompts.append(prompt)
         model.check_fits(len(prompt), room_for_answer(words))
@@ -132,7 +131,7 @@ class _Chooser:
         """An entry for each criterion, from its description and the entry's fields."""
         entries = [item["properties"] for item in listing["prefixItems"]]
         names = [entry["criterion"]["const"] for entry in entries]
-        described = zip(self.criteria, entries, strict=True)
+        described = zip(self.request.criteria, entries, strict=True)
         said = await together(*(ask(self, text, entry) for text, entry in described))
         return [{"criterion": name, **entry} for name, entry in zip(names, said, strict=True)]
 
@@ -145,7 +144,7 @@ async def _weight(chooser: _Chooser, fields: Schema, criteria: Sequence[str] = (
         choice = await chooser.choose(question, "The one that matters more is", "AB", words=0)
         return choice.probabilities
 
-    first, second = criteria or chooser.criteria
+    first, second = criteria or chooser.request.criteria
     listed, swapped = await together(ask(first, second), ask(second, first))
     both = np.sqrt(np.multiply(listed, swapped[::-1]).clip(min=_LEAST_PROBABILITY))
     return _Choice(list(both / both.sum())).scored(fields["score"])
@@ -157,7 +156,8 @@ async def _weights(chooser: _Chooser, fields: Schema) -> Json:
         return {**names, **await _weight(chooser, of, criteria)}
 
     entries = (item["properties"] for item in fields["comparisons"]["prefixItems"])
-    return {"comparisons": await together(*map(entry, entries, combinations(chooser.criteria, 2)))}
+    pairs = combinations(chooser.request.criteria, 2)
+    return {"comparisons": await together(*map(entry, entries, pairs))}
 
 
 async def _direct(chooser: _Chooser, fields: Schema) -> Json:
@@ -182,7 +182,7 @@ async def _grade(chooser: _Chooser, criterion: str, fields: Schema) -> Json:
         question = f"Be strict. Which level best describes the response? {criterion}"
         choice = await chooser.choose(question, "Level", list(map(str, scores)), apart=True)
         reason = choice.sentence
-    elif criterion in chooser.faults:
+    elif criterion in chooser.request.faults:
         # A small model says that a bad response "meets" no criterion, not even a fault.
         question = f"Say in JSON whether this is true of the response. {criterion}"
         name = json.dumps(fields["criterion"]["const"], ensure_ascii=False)
@@ -217,7 +217,7 @@ async def _problems(chooser: _Chooser, _fields: Schema) -> Json:
     """Asked for a list of problems, a small model finds some in every response."""
     question = "As the person who asked would see it, is the response good or bad?"
     choice = await chooser.choose(
-        question, "The response is", ("good", "bad"), words=_PROBLEM_WORDS, apart=True
+        question, "The response is", _GOOD_OR_BAD, words=_PROBLEM_WORDS, apart=True
     )
     return {"problems": [choice.sentence] if np.argmax(choice.probabilities) else []}
 
